@@ -1,0 +1,91 @@
+//! `kubectl picchu admit`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use picchu::admission::{Judgement, Offline};
+use serde_json::Value;
+
+use super::{
+    Exit,
+    terminal::{self, BAD, Format, GOOD, PLAIN, Stream},
+};
+use crate::files::{self, Manifest};
+
+/// Check files by the schemas and the webhook's rules, with no cluster
+///
+/// Each object is judged as if it were being created. Kinds that picchu has no rules for are
+/// skipped.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    kubectl picchu admit -f revision.yaml\n  \
+    kustomize build . | kubectl picchu admit -f - -o yaml")]
+pub(super) struct Admit {
+    /// A YAML or JSON file, a folder of them, or - for standard input; repeat it for more
+    #[arg(short, long, value_name = "FILE", required = true)]
+    filename: Vec<PathBuf>,
+    /// Read folders inside folders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// Print every object as admitted, or nothing if any is denied
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+impl Admit {
+    pub(super) fn run(self, namespace: Option<&str>) -> anyhow::Result<Exit> {
+        let offline = Offline::new(namespace.unwrap_or("default"));
+        let (mut exit, mut objects) = (Exit::Done, vec![]);
+        for argument in &self.filename {
+            for path in files::expand(argument, self.recursive)? {
+                let manifests = files::read(&path).unwrap_or_else(|error| {
+                    terminal::error(&error);
+                    exit = Exit::Unknown;
+                    vec![]
+                });
+                for Manifest { types, mut object } in manifests {
+                    let judgement = offline.admit(&types, &mut object);
+                    exit = exit.max(self.report(&path, &label(&types.kind, &object), judgement));
+                    objects.push(object);
+                }
+            }
+        }
+        if exit == Exit::Done {
+            ensure!(!objects.is_empty(), "the input holds no object");
+            if let Some(format) = self.output {
+                format.print_objects(&objects.iter().collect::<Vec<_>>())?;
+            }
+        }
+        Ok(exit)
+    }
+
+    fn report(&self, path: &Path, label: &str, judgement: Judgement) -> Exit {
+        let stream = if self.output.is_some() { Stream::Err } else { Stream::Out };
+        let Judgement::Judged { faults, warnings, condition } = judgement else {
+            stream.line(&[(PLAIN, label), (PLAIN, " skipped: picchu has no rules for this kind")]);
+            return Exit::Done;
+        };
+        for warning in warnings {
+            terminal::warning(&format!("{label}: {warning}"));
+        }
+        if faults.is_empty() {
+            stream.line(&[
+                (PLAIN, label),
+                (GOOD, " admitted"),
+                (PLAIN, &condition.map(|it| format!(", {it}")).unwrap_or_default()),
+            ]);
+            return Exit::Done;
+        }
+        let source =
+            if path == Path::new("-") { String::new() } else { format!(" ({})", path.display()) };
+        let reasons = format!("{source}:\n{}", faults.join("\n"));
+        Stream::Err.line(&[(PLAIN, label), (BAD, " denied"), (PLAIN, &reasons)]);
+        Exit::Failed
+    }
+}
+
+fn label(kind: &str, object: &Value) -> String {
+    let metadata = &object["metadata"];
+    let name = metadata["name"].as_str().or(metadata["generateName"].as_str());
+    format!("{}/{}", kind.to_lowercase(), name.unwrap_or("<unnamed>"))
+}

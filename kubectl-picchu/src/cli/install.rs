@@ -1,0 +1,122 @@
+//! `kubectl picchu install` and `uninstall`
+
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+use picchu::{duration::GoDuration, keys};
+
+use super::{
+    Exit,
+    terminal::{self, Format, PLAIN, Stream},
+};
+use crate::{
+    engine::{Applied, Connection, ConnectionArgs, Deadline, DryRun},
+    install::{self, Bundle, Endpoint, Installer, Layout},
+};
+
+/// Install or upgrade the CRDs, the settings and the webhook
+///
+/// The webhook is registered last, and only after it has answered the API server.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    kubectl picchu install --image example.org/picchu:0.1.0\n  \
+    kubectl picchu install --dry-run -o yaml > picchu.yaml")]
+pub(super) struct Install {
+    /// The image that holds picchu-webhook
+    #[arg(long, value_name = "REF", conflicts_with_all = ["crds_only", "webhook_url"])]
+    image: Option<String>,
+    /// Install the CRDs and the settings, and no webhook
+    #[arg(long, conflicts_with = "webhook_url")]
+    crds_only: bool,
+    /// Register a webhook that you run yourself, in place of pods and cert-manager
+    #[arg(long, value_name = "URL", requires = "ca_file")]
+    webhook_url: Option<String>,
+    /// The certificate authority of --webhook-url, in PEM
+    #[arg(long, value_name = "FILE", requires = "webhook_url")]
+    ca_file: Option<PathBuf>,
+    /// Take over objects that picchu did not install, such as another operator's CRDs
+    #[arg(long)]
+    adopt: bool,
+    /// How long to wait for the webhook
+    #[arg(long, value_name = "DURATION", default_value = "3m")]
+    timeout: GoDuration,
+    /// Show the objects, and contact no cluster
+    #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "none", default_missing_value = "client", hide_default_value = true)]
+    #[arg(hide_possible_values = true)]
+    dry_run: DryRun,
+    /// With --dry-run, print the objects whole
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+impl Install {
+    pub(super) async fn run(self, args: &ConnectionArgs) -> anyhow::Result<Exit> {
+        let layout = match self.webhook_url.zip(self.ca_file) {
+            Some((url, ca_file)) => Layout::Outside(Endpoint::new(&url, &ca_file)?),
+            None if self.crds_only => Layout::Nowhere,
+            None => Layout::InCluster { image: self.image },
+        };
+        let bundle = Bundle::new(&layout)?;
+        match (self.dry_run, self.output) {
+            (DryRun::Server, _) => {
+                bail!("pipe --dry-run -o yaml into kubectl apply --dry-run=server -f -")
+            }
+            (DryRun::Client, Some(format)) => {
+                format.print_objects(
+                    &bundle.objects().map(|(_, object)| object).collect::<Vec<_>>(),
+                )?;
+            }
+            (DryRun::Client, None) => {
+                for (id, _) in bundle.objects() {
+                    Stream::Out.line(&[(PLAIN, &format!("{id} applied (dry run)"))]);
+                }
+            }
+            (DryRun::None, output) => {
+                ensure!(
+                    output.is_none(),
+                    "-o prints the objects in place of applying them; add --dry-run"
+                );
+                let installer = Installer {
+                    connection: &super::connect(args)?,
+                    bundle: &bundle,
+                    adopt: self.adopt,
+                    deadline: Deadline::after(self.timeout.0),
+                    on_write: print_write,
+                    on_wait: terminal::progress,
+                };
+                installer.install().await?;
+                terminal::progress(match layout {
+                    Layout::Nowhere => "The CRDs and the settings are installed.",
+                    Layout::InCluster { .. } | Layout::Outside(_) => {
+                        "picchu is installed, and its webhook is enforcing."
+                    }
+                });
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// Remove the webhook, and keep your objects
+///
+/// The registrations go first, so this works with the webhook down. The CRDs, everything stored
+/// under them, NetworkPolicies and the settings stay.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl picchu uninstall")]
+pub(super) struct Uninstall {}
+
+impl Uninstall {
+    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
+        install::uninstall(connection, print_write).await?;
+        terminal::progress(&format!(
+            "The webhook is gone. The CRDs, your objects and namespace {} were kept.",
+            keys::SYSTEM_NAMESPACE
+        ));
+        Ok(Exit::Done)
+    }
+}
+
+fn print_write(Applied { object, done, .. }: &Applied) {
+    Stream::Out.line(&[(PLAIN, &format!("{object} {done}"))]);
+}

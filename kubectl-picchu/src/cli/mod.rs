@@ -1,0 +1,126 @@
+//! The command line: arguments in, text and an exit status out.
+
+mod admit;
+mod doctor;
+mod install;
+mod netpol;
+mod reconcile;
+mod reports;
+mod revision;
+mod terminal;
+mod version;
+
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use picchu::plan::Outcome;
+
+use crate::{
+    engine::{Connection, ConnectionArgs},
+    install::Refusal,
+};
+
+/// Revisions, alert gates and owned NetworkPolicies, on demand and with your own rights
+#[derive(clap::Parser)]
+#[command(
+    name = "kubectl-picchu",
+    bin_name = "kubectl picchu",
+    version,
+    max_term_width = 100,
+    after_help = "Exit status:\n  \
+        0  done, or nothing wrong so far\n  \
+        1  denied, failed or differs\n  \
+        2  misuse, or could not find out"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Install(install::Install),
+    Uninstall(install::Uninstall),
+    Doctor(doctor::Doctor),
+    Admit(admit::Admit),
+    Reconcile(reconcile::Reconcile),
+    #[command(subcommand)]
+    Revision(revision::Revision),
+    #[command(subcommand)]
+    Netpol(netpol::Netpol),
+    Version(version::Version),
+    /// Print a completion script for the kubectl-picchu command
+    #[command(after_help = "Example:\n  source <(kubectl picchu completion bash)")]
+    Completion {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    #[default]
+    Done = 0,
+    Failed = 1,
+    Unknown = 2,
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Settled | Outcome::Waiting => Self::Done,
+            Outcome::Failed => Self::Failed,
+            Outcome::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl Cli {
+    /// Runs the command.
+    pub fn run(self) -> ExitCode {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let result =
+            runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(self.dispatch()));
+        let exit = result.unwrap_or_else(|error| {
+            terminal::error(&error);
+            if error.is::<Refusal>() { Exit::Failed } else { Exit::Unknown }
+        });
+        ExitCode::from(exit as u8)
+    }
+
+    async fn dispatch(self) -> anyhow::Result<Exit> {
+        let args = &self.connection;
+        match self.command {
+            Command::Install(command) => command.run(args).await,
+            Command::Uninstall(command) => command.run(&connect(args)?).await,
+            Command::Doctor(command) => command.run(&connect(args)?).await,
+            Command::Admit(command) => command.run(args.namespace.as_deref()),
+            Command::Reconcile(command) => command.run(&connect(args)?).await,
+            Command::Revision(command) => command.run(&connect(args)?).await,
+            Command::Netpol(command) => command.run(&connect(args)?).await,
+            Command::Version(command) => command.run(),
+            Command::Completion { shell } => {
+                let mut script = vec![];
+                clap_complete::generate(shell, &mut Self::command(), "kubectl-picchu", &mut script);
+                terminal::data(&script)?;
+                Ok(Exit::Done)
+            }
+        }
+    }
+}
+
+fn connect(args: &ConnectionArgs) -> anyhow::Result<Connection> {
+    args.connect(terminal::warning)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,108 @@
+//! Writing for people and for programs. Data goes to stdout; everything else goes to stderr.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+    sync::{Mutex, PoisonError},
+};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default();
+pub(super) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub(super) const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Clone, Copy)]
+pub(super) enum Stream {
+    Out,
+    Err,
+}
+
+impl Stream {
+    /// Writes one line. Colour obeys `NO_COLOR` and pipes.
+    pub(super) fn line(self, spans: &[(Style, &str)]) {
+        let spans =
+            spans.iter().map(|(style, text)| format!("{style}{}{style:#}", printable(text)));
+        let line = spans.collect::<Vec<_>>().concat();
+        // A reader that has gone away must not stop a run between two writes to the cluster.
+        let _ = match self {
+            Self::Out => writeln!(anstream::stdout(), "{line}"),
+            Self::Err => writeln!(anstream::stderr(), "{line}"),
+        };
+    }
+}
+
+/// Text from files and clusters cannot move the cursor, or pose as a line of its own.
+fn printable(text: &str) -> String {
+    let mut safe = String::new();
+    for character in text.chars() {
+        match character {
+            '\n' => safe.push_str("\n  "),
+            control if control.is_control() => safe.extend(control.escape_default()),
+            other => safe.push(other),
+        }
+    }
+    safe
+}
+
+/// Shows each warning once, however many passes or objects raise it.
+pub(super) fn warning(text: &str) {
+    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(text.into()) {
+        Stream::Err.line(&[(DOUBTFUL, "Warning: "), (PLAIN, text)]);
+    }
+}
+
+pub(super) fn progress(text: &str) {
+    Stream::Err.line(&[(PLAIN, text)]);
+}
+
+pub(super) fn error(error: &anyhow::Error) {
+    Stream::Err.line(&[(BAD, "error: "), (PLAIN, &format!("{error:#}"))]);
+}
+
+/// Writes to stdout as is. A closed pipe is not an error; a full disk is.
+pub(super) fn data(bytes: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout();
+    let written = out.write_all(bytes).and_then(|()| out.flush());
+    written.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    pub(super) fn print(self, document: &impl Serialize) -> anyhow::Result<()> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(document)? + "\n",
+            Self::Yaml => format!("---\n{}", serde_saphyr::to_string(document)?),
+        };
+        Ok(data(text.as_bytes())?)
+    }
+
+    /// Prints objects in a form that `kubectl apply -f -` reads.
+    pub(super) fn print_objects(self, objects: &[&Value]) -> anyhow::Result<()> {
+        if self == Self::Json && objects.len() != 1 {
+            return self.print(&json!({ "apiVersion": "v1", "kind": "List", "items": objects }));
+        }
+        objects.iter().try_for_each(|object| self.print(object))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_shown_and_not_obeyed() {
+        assert_eq!(printable("a\x1b[2J\rb\u{9b}\nc é"), "a\\u{1b}[2J\\rb\\u{9b}\n  c é");
+    }
+}

@@ -1,0 +1,33 @@
+//! `kubectl picchu version`
+
+use serde::Serialize;
+
+use super::{
+    Exit,
+    terminal::{Format, PLAIN, Stream},
+};
+
+/// Print the plugin's version
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl picchu version -o json")]
+pub(super) struct Version {
+    /// The form of the answer
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Serialize)]
+struct Document {
+    version: &'static str,
+}
+
+impl Version {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let version = env!("CARGO_PKG_VERSION");
+        match self.output {
+            Some(format) => format.print(&Document { version })?,
+            None => Stream::Out.line(&[(PLAIN, "kubectl-picchu "), (PLAIN, version)]),
+        }
+        Ok(Exit::Done)
+    }
+}

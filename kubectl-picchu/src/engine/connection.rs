@@ -1,0 +1,199 @@
+//! Requests to one cluster, each with a time limit.
+
+use std::time::Duration;
+
+use http::{Response, header::WARNING};
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ListMeta};
+use kube::{
+    Client, Config, Resource,
+    api::{GetParams, ListParams, ObjectMeta},
+    client::ClientBuilder,
+    core::{ApiResource, DynamicObject, Request},
+};
+use picchu::{
+    keys,
+    plan::{ObjectId, Unreadable, decode},
+    settings::{self, Settings},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use tower::util::MapResponseLayer;
+
+use super::Fault;
+
+const PAGE: u32 = 500;
+
+#[derive(Clone)]
+pub(crate) struct Connection {
+    client: Client,
+    server: String,
+    timeout: Duration,
+}
+
+/// The objects of a list that decode, and those that do not.
+pub(crate) struct Listed<K> {
+    pub objects: Vec<K>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// Any object, read for its metadata alone.
+#[derive(Deserialize)]
+pub(super) struct Head {
+    #[serde(default)]
+    pub metadata: ObjectMeta,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: ListMeta,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+impl From<Client> for Connection {
+    fn from(client: Client) -> Self {
+        Self { client, server: "the API server".into(), timeout: Duration::from_secs(30) }
+    }
+}
+
+impl Connection {
+    pub(super) fn open(config: Config, timeout: Duration, warn: fn(&str)) -> Result<Self, Fault> {
+        let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+        let server =
+            format!("the API server at {}", authority.rsplit('@').next().unwrap_or_default());
+        let builder =
+            ClientBuilder::try_from(config).map_err(|error| Fault::from_kube(error, &server))?;
+        let pass_on_warnings = MapResponseLayer::new(move |response: Response<_>| {
+            let headers = response.headers().get_all(WARNING).iter();
+            headers
+                .filter_map(|header| warning_text(header.as_bytes()))
+                .for_each(|text| warn(&text));
+            response
+        });
+        Ok(Self { client: builder.with_layer(&pass_on_warnings).build(), server, timeout })
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// From `-n`, else the context, else `default`.
+    pub(crate) fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Awaits a call to the client, within the time limit.
+    pub(crate) async fn call<T>(
+        &self,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Fault> {
+        let answer = tokio::time::timeout(self.timeout, call).await;
+        let answer = answer
+            .map_err(|_| Fault::TimedOut { server: self.server.clone(), limit: self.timeout })?;
+        answer.map_err(|error| Fault::from_kube(error, &self.server))
+    }
+
+    /// Sends a request about a kind, and tells a missing kind from a missing object.
+    pub(super) async fn send(
+        &self,
+        kind: &ApiResource,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<String, Fault> {
+        self.call(self.client.request_text(request)).await.map_err(|fault| {
+            let details = fault.status().and_then(|status| status.details.as_ref());
+            if !fault.is_not_found() || details.is_some_and(|details| !details.name.is_empty()) {
+                return fault;
+            }
+            let ours = kind.group == keys::GROUP;
+            let way_out =
+                if ours { "run kubectl picchu install" } else { "see kubectl api-resources" };
+            Fault::NotServed(format!("{} in {}", kind.plural, kind.api_version), way_out)
+        })
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, id: &ObjectId) -> Result<Option<T>, Fault> {
+        self.fetch(id, endpoint(id).get(&id.name, &GetParams::default())?).await
+    }
+
+    /// Leaves the rest of the object, which may be a Secret, on the server.
+    pub(crate) async fn metadata(&self, id: &ObjectId) -> Result<Option<ObjectMeta>, Fault> {
+        let head =
+            self.fetch(id, endpoint(id).get_metadata(&id.name, &GetParams::default())?).await?;
+        Ok(head.map(|Head { metadata }| metadata))
+    }
+
+    async fn fetch<T: DeserializeOwned>(
+        &self,
+        id: &ObjectId,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<Option<T>, Fault> {
+        match self.send(&id.resource, request).await {
+            Ok(json) => decode(&json).map_err(|problem| {
+                Fault::Unreadable(Unreadable { id: id.clone(), problem }.into())
+            }),
+            Err(fault) if fault.is_not_found() => Ok(None),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// Lists one namespace, or all. Each object is decoded alone, so a bad one stops no other.
+    pub(crate) async fn list<K>(
+        &self,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+    ) -> Result<Listed<K>, Fault>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let resource = ApiResource::erase::<K>(&());
+        let collection = Request::new(DynamicObject::url_path(&resource, namespace));
+        let list = if K::metadata_api() { Request::list_metadata } else { Request::list };
+        let mut params = ListParams {
+            label_selector: selector.map(String::from),
+            ..ListParams::default().limit(PAGE)
+        };
+        let mut listed = Listed { objects: vec![], unreadable: vec![] };
+        loop {
+            let page = self.send(&resource, list(&collection, &params)?).await?;
+            let page: Page = decode(&page).map_err(Fault::Answer)?;
+            for item in page.items.into_iter().flatten() {
+                match decode(item.get()) {
+                    Ok(object) => listed.objects.push(object),
+                    Err(problem) => {
+                        let Head { metadata } = decode(item.get()).map_err(Fault::Answer)?;
+                        let (namespace, name) =
+                            (metadata.namespace, metadata.name.unwrap_or_default());
+                        let id = ObjectId { resource: resource.clone(), namespace, name };
+                        listed.unreadable.push(Unreadable { id, problem });
+                    }
+                }
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(listed);
+            }
+        }
+    }
+
+    /// An absent ConfigMap means the defaults. One that cannot be read is an error, since it may
+    /// hold a safety gate.
+    pub(crate) async fn settings(&self) -> Result<Settings, Fault> {
+        let id = ObjectId::named::<ConfigMap>(keys::SYSTEM_NAMESPACE, settings::CONFIG_MAP);
+        let map = self.get::<ConfigMap>(&id).await.map_err(|fault| match fault {
+            Fault::Refused(status) if status.code == 403 => {
+                Fault::SettingsForbidden(status.message)
+            }
+            other => other,
+        })?;
+        let (settings, faults) = Settings::read(&map.and_then(|map| map.data).unwrap_or_default());
+        faults.into_iter().next().map_or(Ok(settings), |fault| Err(fault.into()))
+    }
+}
+
+pub(super) fn endpoint(id: &ObjectId) -> Request {
+    Request::new(DynamicObject::url_path(&id.resource, id.namespace.as_deref()))
+}
+
+/// The text of `299 - "text"`. The API server escapes quotes and backslashes as JSON does.
+fn warning_text(header: &[u8]) -> Option<String> {
+    serde_json::from_slice(header.strip_prefix(b"299 - ")?).ok()
+}

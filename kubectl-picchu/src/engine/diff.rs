@@ -1,0 +1,34 @@
+//! What a write would change, as a unified diff. It needs only the right to read.
+
+use picchu::plan::{Action, Change};
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+use super::{Connection, Fault};
+
+pub(super) async fn of(connection: &Connection, action: &Action) -> Result<String, Fault> {
+    let before: Option<Value> = connection.get(&action.object).await?;
+    let mut after = before.clone().unwrap_or_default();
+    match &action.change {
+        Change::Create(fields) | Change::Apply(fields) | Change::Patch(_, fields) => {
+            json_patch::merge(&mut after, fields);
+        }
+        Change::ReplaceStatus(_, status) => after["status"] = status.clone(),
+        Change::Delete(_) => after = Value::Null,
+    }
+    let (before, after) = (yaml(before.unwrap_or_default())?, yaml(after)?);
+    let (live, planned) = (format!("live/{}", action.object), format!("planned/{}", action.object));
+    Ok(TextDiff::from_lines(&before, &after).unified_diff().header(&live, &planned).to_string())
+}
+
+fn yaml(mut object: Value) -> Result<String, Fault> {
+    if object.is_null() {
+        return Ok(String::new());
+    }
+    // These repeat the whole object, and would crowd the lines around a change.
+    json_patch::merge(&mut object, &json!({ "metadata": { "managedFields": null } }));
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    serde_saphyr::to_string(&object).map_err(|error| Fault::Answer(error.to_string()))
+}

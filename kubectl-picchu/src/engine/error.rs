@@ -1,0 +1,102 @@
+//! What can go wrong with a request, in words that name the way out.
+
+use std::{error::Error as StdError, iter, time::Duration};
+
+use kube::{client::AuthError, core::Status};
+use picchu::{plan::Unreadable, settings::BadSetting};
+
+/// A request to the API server failed, or its answer could not be used.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] pub(crate) Fault);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    #[error("the cluster does not serve {0}; {1}")]
+    NotServed(String, &'static str),
+    #[error("{0} did not accept your credentials; they may have expired, so log in again")]
+    Unauthorized(String),
+    #[error("cannot get credentials: {0}")]
+    Credentials(String),
+    #[error("cannot reach {server}: {cause}; check the cluster and your kubeconfig context")]
+    Unreachable { server: String, cause: String },
+    #[error("{server} did not answer within {limit:?}; --request-timeout sets the limit")]
+    TimedOut { server: String, limit: Duration },
+    #[error("cannot make the request: {0}")]
+    Request(String),
+    #[error("cannot read the API server's answer: {0}")]
+    Answer(String),
+    #[error("{0}")]
+    Unreadable(Box<Unreadable>),
+    #[error("{0}; correct it with kubectl edit -n picchu-system")]
+    Setting(#[from] BadSetting),
+    #[error(
+        "cannot read the settings ({0}); an administrator's kubectl picchu install lets everyone"
+    )]
+    SettingsForbidden(String),
+}
+
+impl From<kube::core::request::Error> for Fault {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::Request(error.to_string())
+    }
+}
+
+impl Fault {
+    pub(super) fn from_kube(error: kube::Error, server: &str) -> Self {
+        let server = server.into();
+        match error {
+            kube::Error::Api(status) if status.code == 401 => Self::Unauthorized(server),
+            kube::Error::Api(status) => Self::Refused(status),
+            other => match causes(&other).find_map(|cause| cause.downcast_ref()) {
+                Some(error) => Self::Credentials(without_secrets(error)),
+                None => Self::Unreachable { server, cause: Self::root_cause(&other) },
+            },
+        }
+    }
+
+    /// The innermost message. The outer ones name libraries, not causes.
+    pub(crate) fn root_cause(error: &(dyn StdError + 'static)) -> String {
+        causes(error).last().unwrap_or(error).to_string()
+    }
+
+    pub(crate) fn status(&self) -> Option<&Status> {
+        if let Self::Refused(status) = self { Some(status) } else { None }
+    }
+
+    /// Whether someone else wrote first, so that looking again may help.
+    pub(crate) fn is_race(&self) -> bool {
+        self.status().is_some_and(|status| status.code == 409)
+    }
+
+    /// Whether the API server said no, as opposed to not saying.
+    pub(crate) fn is_denial(&self) -> bool {
+        self.status().is_some_and(|status| matches!(status.code, 400 | 403 | 422))
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.status().is_some_and(|status| status.code == 404)
+    }
+}
+
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    iter::successors(Some(error), |error| (*error).source())
+}
+
+/// kube's messages for a credential plugin hold its environment and its output.
+fn without_secrets(error: &AuthError) -> String {
+    match error {
+        AuthError::AuthExecRun { out, .. } => {
+            let said = String::from_utf8_lossy(&out.stderr);
+            format!("the kubeconfig's credential plugin failed ({}) {}", out.status, said.trim())
+        }
+        AuthError::AuthExecParse(_) => {
+            "the kubeconfig's credential plugin printed no credential".into()
+        }
+        other => other.to_string(),
+    }
+}

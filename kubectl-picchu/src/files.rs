@@ -1,0 +1,140 @@
+//! Reading Kubernetes objects from files, folders and standard input.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail, ensure};
+use kube::core::TypeMeta;
+use serde::Deserialize;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+const LARGEST_FILE: u64 = 16 * 1024 * 1024;
+
+/// An object of any kind.
+pub(crate) struct Manifest {
+    pub types: TypeMeta,
+    pub object: Value,
+}
+
+/// The files that `-f path` means: itself, or a folder's YAML and JSON files in order of name.
+pub(crate) fn expand(path: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let walk =
+        WalkDir::new(path).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
+    let mut files =
+        walk.into_iter().map(|entry| Ok(entry?.into_path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| {
+        file.is_file()
+            && file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
+    });
+    ensure!(
+        !files.is_empty(),
+        "{} holds no .yaml, .yml or .json file; -R looks deeper",
+        path.display()
+    );
+    Ok(files)
+}
+
+/// The objects in a file, or with `-` in standard input.
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    let read = || {
+        let source: Box<dyn Read> = match path.to_str() {
+            Some("-") => Box::new(io::stdin()),
+            _ => Box::new(File::open(path)?),
+        };
+        let mut bytes = vec![];
+        let size = source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            size as u64 <= LARGEST_FILE,
+            "it is larger than the limit of {} MiB",
+            LARGEST_FILE >> 20
+        );
+        parse(&bytes)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The objects in YAML or JSON, with every `List` opened.
+pub(crate) fn parse(mut bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
+    let options = serde_saphyr::options! {
+        // kubectl reads YAML 1.1, where 0644 is octal.
+        legacy_octal_numbers: true,
+        // An error would otherwise quote the lines around it, which may be a Secret's.
+        with_snippet: false,
+        emit_comments: false,
+        budget: serde_saphyr::budget! {
+            max_nodes: 2_000_000,
+            max_events: 4_000_000,
+            max_documents: 100_000,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let mut manifests = vec![];
+    for (index, document) in serde_saphyr::read_with_options(&mut bytes, options).enumerate() {
+        collect(document?, &mut manifests).with_context(|| format!("document {}", index + 1))?;
+    }
+    Ok(manifests)
+}
+
+fn collect(mut object: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
+    let Some(types) = TypeMeta::deserialize(&object).ok().filter(|_| object.is_object()) else {
+        bail!("it is not a Kubernetes object: it needs apiVersion and kind");
+    };
+    if types.kind.ends_with("List")
+        && let Some(Value::Array(items)) = object.get_mut("items")
+    {
+        return items.drain(..).try_for_each(|item| collect(item, manifests));
+    }
+    manifests.push(Manifest { types, object });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const CLEAN: &str = "apiVersion: v1\nkind: A\ntext: |\n  é\nmode: 0644\n";
+
+    fn objects(bytes: impl AsRef<[u8]>) -> Result<Vec<Value>, String> {
+        let manifests = parse(bytes.as_ref()).map_err(|error| format!("{error:#}"))?;
+        Ok(manifests.into_iter().map(|manifest| manifest.object).collect())
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_a_clean_one() {
+        let object = json!({ "apiVersion": "v1", "kind": "A", "text": "é\n", "mode": 420 });
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": [object] });
+        let variants = [
+            CLEAN.into(),
+            CLEAN.replace('\n', "\r\n").into_bytes(),
+            format!("\u{feff}{CLEAN}").into_bytes(),
+            format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("# note\n---\n---\n{CLEAN}---\n# end\n").into_bytes(),
+            format!("{list:#}").replace("  ", "\t").into_bytes(),
+        ];
+        for variant in variants {
+            assert_eq!(objects(&variant), Ok(vec![object.clone()]), "{}", variant.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_cause_and_quotes_no_value() {
+        let cases = [
+            ("password: hunter2\n", "document 1: it is not a Kubernetes object"),
+            ("password: hunter2\nkind: [A\n", "line 2"),
+            ("kind: A\npassword: hunter2\nkind: B\n", "duplicate"),
+        ];
+        for (text, cause) in cases {
+            let error = objects(text).unwrap_err();
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The objects of an installation: the files of `manifests/base`, adjusted for one cluster.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, ensure};
+use k8s_openapi::{ByteString, api::admissionregistration::v1::WebhookClientConfig};
+use kube::core::{ApiResource, GroupVersionKind};
+use picchu::{keys, plan::ObjectId};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::files::{self, Manifest};
+
+/// In the order of `kustomization.yaml`, which is the order to apply them in.
+const FILES: [&str; 9] = [
+    include_str!("../../../manifests/base/crds/revisions.yaml"),
+    include_str!("../../../manifests/base/crds/releasemanagers.yaml"),
+    include_str!("../../../manifests/base/crds/clusters.yaml"),
+    include_str!("../../../manifests/base/settings.yaml"),
+    include_str!("../../../manifests/base/label-guard.yaml"),
+    include_str!("../../../manifests/base/rbac.yaml"),
+    include_str!("../../../manifests/base/certificates.yaml"),
+    include_str!("../../../manifests/base/server.yaml"),
+    include_str!("../../../manifests/base/registration.yaml"),
+];
+
+/// The values of the label [`keys::COMPONENT`], in the order that they are installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Component {
+    Api,
+    Settings,
+    LabelGuard,
+    Rbac,
+    Server,
+    Registration,
+}
+
+/// Where the webhook runs.
+pub(crate) enum Layout {
+    Nowhere,
+    InCluster { image: Option<String> },
+    Outside(Endpoint),
+}
+
+/// A webhook that the API server reaches by URL.
+pub(crate) struct Endpoint {
+    url: Url,
+    ca: Vec<u8>,
+}
+
+impl Endpoint {
+    pub(crate) fn new(url: &str, ca_file: &Path) -> anyhow::Result<Self> {
+        let plain =
+            |url: &Url| !url.authority().contains('@') && url.query().or(url.fragment()).is_none();
+        let url = Url::parse(url).ok().filter(|url| url.scheme() == "https" && plain(url));
+        let url =
+            url.context("--webhook-url must be https://HOST:PORT, with no credentials or query")?;
+        let file = ca_file.display();
+        let ca =
+            fs::read_to_string(ca_file).with_context(|| format!("cannot read --ca-file {file}"))?;
+        ensure!(
+            !ca.contains("PRIVATE KEY"),
+            "--ca-file {file} holds a private key; give the certificate alone"
+        );
+        ensure!(
+            CertificateDer::from_pem_slice(ca.as_bytes()).is_ok(),
+            "--ca-file {file} is not a certificate in PEM"
+        );
+        Ok(Self { url, ca: ca.into() })
+    }
+
+    fn redirect(&self, registration: &mut Value) {
+        json_patch::merge(registration, &json!({ "metadata": { "annotations": null } }));
+        for webhook in webhooks(registration) {
+            let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap_or_default();
+            webhook["clientConfig"] = json!(WebhookClientConfig {
+                url: Some([self.url.as_str().trim_end_matches('/'), path].concat()),
+                ca_bundle: Some(ByteString(self.ca.clone())),
+                service: None,
+            });
+        }
+    }
+}
+
+/// One object of the installation.
+#[derive(Clone)]
+pub(super) struct Part {
+    pub id: ObjectId,
+    pub component: Component,
+    pub object: Value,
+}
+
+impl Part {
+    fn new(Manifest { types, object }: Manifest) -> anyhow::Result<Self> {
+        let metadata = &object["metadata"];
+        let text = |value: &Value| value.as_str().map(String::from);
+        let id = ObjectId {
+            resource: ApiResource::from_gvk(&GroupVersionKind::try_from(types)?),
+            namespace: text(&metadata["namespace"]),
+            name: text(&metadata["name"]).unwrap_or_default(),
+        };
+        let component = text(&metadata["labels"][keys::COMPONENT]).unwrap_or_default().parse();
+        Ok(Self {
+            component: component.with_context(|| format!("{id} names no component"))?,
+            id,
+            object,
+        })
+    }
+
+    pub(super) fn is(&self, kind: &str) -> bool {
+        self.id.resource.kind == kind
+    }
+}
+
+pub(super) fn webhooks(registration: &mut Value) -> impl Iterator<Item = &mut Value> {
+    registration["webhooks"].as_array_mut().into_iter().flatten()
+}
+
+pub(crate) struct Bundle {
+    pub(super) parts: Vec<Part>,
+}
+
+impl Bundle {
+    pub(crate) fn new(layout: &Layout) -> anyhow::Result<Self> {
+        let mut parts = vec![];
+        for file in FILES {
+            for manifest in files::parse(file.as_bytes())? {
+                parts.push(Part::new(manifest)?);
+            }
+        }
+        match layout {
+            Layout::Nowhere => parts.retain(|part| part.component <= Component::Settings),
+            Layout::InCluster { image: None } => {}
+            Layout::InCluster { image: Some(image) } => {
+                for deployment in parts.iter_mut().filter(|part| part.is("Deployment")) {
+                    deployment.object["spec"]["template"]["spec"]["containers"][0]["image"] =
+                        json!(image);
+                }
+            }
+            Layout::Outside(endpoint) => {
+                parts.retain(|part| part.component != Component::Server);
+                let registrations =
+                    parts.iter_mut().filter(|part| part.component == Component::Registration);
+                registrations.for_each(|part| endpoint.redirect(&mut part.object));
+            }
+        }
+        Ok(Self { parts })
+    }
+
+    /// Everything that any layout installs.
+    pub(super) fn whole() -> anyhow::Result<Self> {
+        Self::new(&Layout::InCluster { image: None })
+    }
+
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (&ObjectId, &Value)> {
+        self.parts.iter().map(|part| (&part.id, &part.object))
+    }
+
+    pub(super) fn of(&self, component: Component) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.component == component)
+    }
+
+    pub(super) fn find(&self, kind: &str) -> Option<&Part> {
+        self.parts.iter().find(|part| part.is(kind))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use picchu::netpol::CLEANERS;
+
+    use super::*;
+
+    #[test]
+    fn the_registrations_agree_with_the_rules_on_who_and_what_is_exempt() {
+        let bundle = Bundle::whole().unwrap();
+        let mut registrations: Vec<_> = bundle.of(Component::Registration).cloned().collect();
+        let hooks: Vec<_> =
+            registrations.iter_mut().flat_map(|part| webhooks(&mut part.object)).collect();
+        assert_eq!(hooks.len(), 3);
+        for hook in &hooks {
+            let excluded = &hook["namespaceSelector"]["matchExpressions"][0]["values"];
+            assert_eq!(*excluded, json!(keys::UNWATCHED_NAMESPACES));
+        }
+        let condition = hooks[2]["matchConditions"][0]["expression"].as_str().unwrap();
+        assert_eq!(condition.split('\'').skip(1).step_by(2).collect::<Vec<_>>(), CLEANERS);
+    }
+}

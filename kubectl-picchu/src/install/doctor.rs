@@ -1,0 +1,195 @@
+//! Checking that an installation works, by using it.
+
+use kube::{Resource, ResourceExt, core::PartialObjectMeta};
+use picchu::{
+    plan::ObjectId,
+    revision::{Cluster, ReleaseManager, Revision},
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Bundle,
+    bundle::{Component, webhooks},
+    probe::{Miss, Prober},
+};
+use crate::{
+    engine::{Connection, Fault},
+    revision::{AlertSource, Gate},
+};
+
+/// The first version with `matchConditions` and ValidatingAdmissionPolicy as stable features.
+const OLDEST_KUBERNETES: (u32, u32) = (1, 30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Grade {
+    Ok,
+    Warning,
+    Failed,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Check {
+    pub name: &'static str,
+    pub result: Grade,
+    pub message: String,
+}
+
+type Finding = Result<(Grade, String), Fault>;
+
+pub(crate) async fn examine(
+    connection: &Connection,
+    gate: &mut Gate,
+) -> anyhow::Result<Vec<Check>> {
+    let (bundle, prober) = (Bundle::whole()?, Prober::new(connection));
+    let mut findings = vec![("kubernetes", Ok(version(connection).await?))];
+    let crds = crds(connection, &bundle).await;
+    let installed = !matches!(crds, Ok((Grade::Failed, _)));
+    findings.push(("crds", crds));
+    if installed {
+        findings.extend([
+            ("registration", registration(connection, &bundle).await),
+            ("labels", probed(prober.labels().await, "the webhook labelled a dry-run Revision")),
+            (
+                "validation",
+                probed(prober.validation().await, "the webhook refused an invalid Revision"),
+            ),
+            (
+                "ownership",
+                probed(
+                    ownership(&prober).await,
+                    "the webhook refused a false owner mark, and can review access",
+                ),
+            ),
+            ("prometheus", prometheus(connection, gate).await),
+            ("deletions", deletions(connection).await),
+        ]);
+    }
+    let checks = findings.into_iter().map(|(name, finding)| {
+        let (result, message) = finding.unwrap_or_else(|fault| (Grade::Unknown, fault.to_string()));
+        Check { name, result, message }
+    });
+    Ok(checks.collect())
+}
+
+async fn version(connection: &Connection) -> Finding {
+    let info = connection.call(connection.client().apiserver_version()).await?;
+    // Managed clusters report a minor version such as "31+".
+    let number = |text: &str| text.trim_end_matches('+').parse().unwrap_or(u32::MAX);
+    if (number(&info.major), number(&info.minor)) >= OLDEST_KUBERNETES {
+        return Ok((Grade::Ok, info.git_version));
+    }
+    let (major, minor) = OLDEST_KUBERNETES;
+    Ok((
+        Grade::Failed,
+        format!("{} is older than {major}.{minor}; upgrade the cluster", info.git_version),
+    ))
+}
+
+async fn crds(connection: &Connection, bundle: &Bundle) -> Finding {
+    let (mut missing, mut different) = (vec![], vec![]);
+    for crd in bundle.of(Component::Api) {
+        let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"].clone();
+        match connection.get::<Value>(&crd.id).await? {
+            None => missing.push(&*crd.id.name),
+            Some(live) if schema(&live) != schema(&crd.object) => different.push(&*crd.id.name),
+            Some(_) => {}
+        }
+    }
+    Ok(match (missing.join(", "), different.join(", ")) {
+        (missing, _) if !missing.is_empty() => {
+            (Grade::Failed, format!("missing: {missing}; run kubectl picchu install"))
+        }
+        (_, different) if !different.is_empty() => {
+            (Grade::Warning, format!("not this version's: {different}; run kubectl picchu install"))
+        }
+        _ => (Grade::Ok, "installed and current".into()),
+    })
+}
+
+async fn registration(connection: &Connection, bundle: &Bundle) -> Finding {
+    for part in bundle.of(Component::Registration).chain(bundle.of(Component::LabelGuard)) {
+        let Some(mut live) = connection.get::<Value>(&part.id).await? else {
+            return Ok((
+                Grade::Failed,
+                format!("{} is missing; run kubectl picchu install", part.id),
+            ));
+        };
+        if part.is("ValidatingWebhookConfiguration")
+            && webhooks(&mut live).any(|it| it["failurePolicy"] != "Fail")
+        {
+            return Ok((
+                Grade::Failed,
+                format!("{} fails open; run kubectl picchu install", part.id),
+            ));
+        }
+    }
+    Ok((Grade::Ok, "validation fails closed".into()))
+}
+
+async fn ownership(prober: &Prober<'_>) -> Result<(), Miss> {
+    prober.ownership().await?;
+    prober.access_reviews().await
+}
+
+fn probed(result: Result<(), Miss>, proof: &str) -> Finding {
+    match result {
+        Ok(()) => Ok((Grade::Ok, proof.into())),
+        Err(Miss::Broken(why)) => Ok((Grade::Failed, why)),
+        Err(Miss::Inconclusive(fault)) => Err(fault),
+    }
+}
+
+async fn prometheus(connection: &Connection, gate: &mut Gate) -> Finding {
+    Ok(match gate.refresh(connection).await {
+        Ok(Some(prometheus)) => match prometheus.is_revision_triggered("", "", true).await {
+            Ok(_) => (Grade::Ok, format!("{} answers", prometheus.address())),
+            Err(unanswered) => (Grade::Failed, unanswered.to_string()),
+        },
+        Ok(None) => (
+            Grade::Warning,
+            "none is configured, so Revisions are ungated; set prometheus.address in picchu-config"
+                .into(),
+        ),
+        Err(error) => match error.downcast::<Fault>() {
+            Ok(Fault::Setting(fault)) => (Grade::Failed, fault.to_string()),
+            Ok(fault) => return Err(fault),
+            Err(error) => (Grade::Failed, format!("{error:#}")),
+        },
+    })
+}
+
+async fn deletions(connection: &Connection) -> Finding {
+    let held = [
+        held::<Revision>(connection).await?,
+        held::<ReleaseManager>(connection).await?,
+        held::<Cluster>(connection).await?,
+    ]
+    .concat();
+    if held.is_empty() {
+        return Ok((Grade::Ok, "no deletion is waiting on a finalizer".into()));
+    }
+    Ok((
+        Grade::Warning,
+        format!(
+            "waiting on a finalizer, which its controller or kubectl edit removes:\n{}",
+            held.join("\n")
+        ),
+    ))
+}
+
+async fn held<K: Resource<DynamicType = ()>>(
+    connection: &Connection,
+) -> Result<Vec<String>, Fault> {
+    let objects = connection.list::<PartialObjectMeta<K>>(None, None).await?.objects;
+    let going = objects.iter().filter(|object| object.metadata.deletion_timestamp.is_some());
+    let lines = going.map(|object| {
+        let (namespace, finalizers) =
+            (object.namespace().unwrap_or_default(), object.finalizers().join(", "));
+        format!("{} in {namespace}: {finalizers}", ObjectId::of(object))
+    });
+    Ok(lines.collect())
+}

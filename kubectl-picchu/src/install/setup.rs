@@ -1,0 +1,261 @@
+//! Applying and removing the installation, in an order that cannot lock a cluster out.
+
+use std::collections::HashMap;
+
+use anyhow::Context;
+use k8s_openapi::{
+    api::{apps::v1::Deployment, core::v1::Pod},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::core::ObjectMeta;
+use picchu::{
+    keys,
+    plan::{Action, Change, ObjectId, Outcome, Plan},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Bundle,
+    bundle::{Component, Part, webhooks},
+    probe::{Prober, TRIAL_HOOK, TRIAL_LABEL},
+};
+use crate::engine::{Applied, Connection, Deadline, Discovery, Fault, Mode, carry_out};
+
+/// The installation cannot go ahead, or did not come up.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(
+        "cert-manager is not installed, and the webhook needs it for its certificate. Install it \
+         (https://cert-manager.io/docs/installation/), or pass --webhook-url and --ca-file for a \
+         webhook that you run yourself, or --crds-only for no webhook"
+    )]
+    NoCertManager,
+    #[error(
+        "picchu did not install {0}, so nothing was changed. If another operator uses them, stop \
+         it first; then pass --adopt to take them over"
+    )]
+    Foreign(String),
+    #[error("{0}")]
+    Denied(Fault),
+    #[error("{0} is not established; see its conditions with kubectl describe")]
+    NotEstablished(String),
+    #[error("the webhook's pods are not ready, so its registration was left as it was: {0}")]
+    NotRunning(String),
+    #[error(
+        "the webhook does not answer the API server, so its registration was left as it was: {0}"
+    )]
+    NotAnswering(String),
+    #[error("the webhook is registered, but {0}; see kubectl picchu doctor")]
+    NotEffective(String),
+}
+
+pub(crate) struct Installer<'a> {
+    pub connection: &'a Connection,
+    pub bundle: &'a Bundle,
+    pub adopt: bool,
+    pub deadline: Deadline,
+    pub on_write: fn(&Applied),
+    pub on_wait: fn(&str),
+}
+
+type Existing = HashMap<ObjectId, ObjectMeta>;
+
+impl Installer<'_> {
+    pub(crate) async fn install(&self) -> anyhow::Result<()> {
+        let existing = self.survey().await?;
+        for part in
+            self.bundle.parts.iter().filter(|part| part.component != Component::Registration)
+        {
+            // Someone else's namespace or settings serve as they are.
+            if existing.get(&part.id).is_none_or(|found| is_ours(found) || !is_shareable(part)) {
+                write(self.connection, apply(part.clone(), &existing), self.on_write).await?;
+            }
+        }
+        for crd in self.bundle.of(Component::Api) {
+            self.deadline.poll(async || self.established(&crd.id).await).await?;
+        }
+        if let Some(deployment) = self.bundle.find("Deployment") {
+            (self.on_wait)("waiting for the webhook's pods");
+            self.deadline.poll(async || self.rolled_out(&deployment.id).await).await?;
+        }
+        if let Some(trial) = trial(self.bundle) {
+            self.register(trial, &existing).await?;
+        }
+        Ok(())
+    }
+
+    /// Finds what is there already, and refuses before anything is written.
+    async fn survey(&self) -> anyhow::Result<Existing> {
+        if self.bundle.find("Certificate").is_some()
+            && !Discovery::of(self.connection).await?.serves("cert-manager.io/v1")
+        {
+            return Err(Refusal::NoCertManager.into());
+        }
+        let (mut existing, mut foreign) = (Existing::new(), vec![]);
+        for part in &self.bundle.parts {
+            if let Some(found) = self.connection.metadata(&part.id).await? {
+                if !is_ours(&found) && !is_shareable(part) && !self.adopt {
+                    foreign.push(part.id.to_string());
+                }
+                existing.insert(part.id.clone(), found);
+            }
+        }
+        if foreign.is_empty() {
+            Ok(existing)
+        } else {
+            Err(Refusal::Foreign(foreign.join(", ")).into())
+        }
+    }
+
+    async fn established(&self, id: &ObjectId) -> anyhow::Result<()> {
+        let crd: Option<CustomResourceDefinition> = self.connection.get(id).await?;
+        let mut conditions = crd.and_then(|crd| crd.status?.conditions).into_iter().flatten();
+        let established = conditions.any(|it| it.type_ == "Established" && it.status == "True");
+        established.then_some(()).ok_or_else(|| Refusal::NotEstablished(id.to_string()).into())
+    }
+
+    async fn rolled_out(&self, id: &ObjectId) -> anyhow::Result<()> {
+        let deployment: Deployment = self.connection.get(id).await?.unwrap_or_default();
+        let (wanted, status) =
+            (deployment.spec.and_then(|spec| spec.replicas), deployment.status.unwrap_or_default());
+        if status.observed_generation >= deployment.metadata.generation
+            && [status.replicas, status.updated_replicas, status.available_replicas] == [wanted; 3]
+        {
+            return Ok(());
+        }
+        let selector = format!("app.kubernetes.io/name={}", id.name);
+        let pods =
+            self.connection.list::<Pod>(id.namespace.as_deref(), Some(&selector)).await?.objects;
+        let reason =
+            pods.into_iter().find_map(obstacle).map(|it| format!("{it}; ")).unwrap_or_default();
+        Err(Refusal::NotRunning(format!(
+            "{reason}see kubectl describe pods -n {}",
+            keys::SYSTEM_NAMESPACE
+        ))
+        .into())
+    }
+
+    /// The real registrations fail closed, so they are written only after a trial one, which matches
+    /// nothing but the probe, has been answered. A failed install thus neither blocks users' objects
+    /// nor loosens a registration that works.
+    async fn register(&self, trial: Part, existing: &Existing) -> anyhow::Result<()> {
+        (self.on_wait)("waiting for the webhook to answer the API server");
+        let (id, prober) = (trial.id.clone(), Prober::new(self.connection));
+        write(self.connection, apply(trial, existing), |_| ()).await?;
+        let answered = self.deadline.poll(async || prober.trial().await).await;
+        let tried: Value = self.connection.get(&id).await?.unwrap_or_default();
+        remove(self.connection, &id, |_| ()).await?;
+        answered.map_err(|miss| Refusal::NotAnswering(miss.to_string()))?;
+
+        for mut registration in self.bundle.of(Component::Registration).cloned() {
+            // cert-manager would inject this too, but only after a moment of failing closed.
+            for webhook in webhooks(&mut registration.object) {
+                webhook["clientConfig"]["caBundle"] =
+                    tried["webhooks"][0]["clientConfig"]["caBundle"].clone();
+            }
+            write(self.connection, apply(registration, existing), self.on_write).await?;
+        }
+        let effective = async || {
+            prober.labels().await?;
+            prober.validation().await?;
+            prober.ownership().await
+        };
+        Ok(self
+            .deadline
+            .poll(effective)
+            .await
+            .map_err(|miss| Refusal::NotEffective(miss.to_string()))?)
+    }
+}
+
+/// Removes the webhook, registrations first. The CRDs stay, since users' objects would go with
+/// them, and so do the settings, since `reconcile` would lose its gate.
+pub(crate) async fn uninstall(
+    connection: &Connection,
+    on_write: fn(&Applied),
+) -> anyhow::Result<()> {
+    let bundle = Bundle::whole()?;
+    let parts = bundle.parts.iter().rev().filter(|part| part.component > Component::Settings);
+    for part in trial(&bundle).iter().chain(parts) {
+        remove(connection, &part.id, on_write).await?;
+    }
+    Ok(())
+}
+
+/// Mutation comes first and a denial ends admission, so a broken earlier registration cannot hide
+/// the answer of a mutating one that points at `/validate`.
+fn trial(bundle: &Bundle) -> Option<Part> {
+    let mut trial = bundle.find("MutatingWebhookConfiguration")?.clone();
+    let validating = bundle.find("ValidatingWebhookConfiguration")?;
+    trial.id.name = "picchu-trial".into();
+    trial.object["metadata"]["name"] = json!(trial.id.name);
+    let only_the_probe = json!({
+        "name": TRIAL_HOOK,
+        "failurePolicy": "Fail",
+        "objectSelector": { "matchLabels": { TRIAL_LABEL: "" } },
+        "clientConfig": validating.object["webhooks"][0]["clientConfig"],
+    });
+    json_patch::merge(&mut trial.object["webhooks"][0], &only_the_probe);
+    Some(trial)
+}
+
+pub(super) fn is_ours(metadata: &ObjectMeta) -> bool {
+    metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(keys::COMPONENT))
+}
+
+fn is_shareable(part: &Part) -> bool {
+    part.is("Namespace") || part.is("ConfigMap")
+}
+
+/// Why a pod is not running, in the scheduler's or the kubelet's words.
+fn obstacle(pod: Pod) -> Option<String> {
+    let status = pod.status?;
+    let waiting = status.container_statuses.into_iter().flatten().find_map(|it| it.state?.waiting);
+    match waiting.and_then(|waiting| waiting.reason).as_deref() {
+        Some(reason) if reason.contains("Image") => {
+            Some(format!("{reason}: name an image that the cluster can pull with --image"))
+        }
+        Some(reason) => Some(reason.into()),
+        None => status.conditions?.into_iter().find(|it| it.status == "False")?.message,
+    }
+}
+
+fn apply(Part { id, mut object, .. }: Part, existing: &Existing) -> Action {
+    // Without the uid, an apply would bring back an object that was deleted a moment ago.
+    let uid = existing.get(&id).and_then(|found| found.uid.as_ref());
+    json_patch::merge(&mut object, &json!({ "metadata": { "uid": uid } }));
+    Action::new(id, Change::Apply(object), if uid.is_some() { "applied" } else { "created" })
+}
+
+async fn remove(
+    connection: &Connection,
+    id: &ObjectId,
+    on_write: fn(&Applied),
+) -> anyhow::Result<()> {
+    let found = match connection.metadata(id).await {
+        Err(Fault::NotServed(..)) => None,
+        found => found?,
+    };
+    let Some(mut found) = found.filter(is_ours) else { return Ok(()) };
+    // Controllers write to these all the time. It is enough that the object is the same one.
+    found.resource_version = None;
+    write(connection, Action::new(id.clone(), Change::Delete((&found).into()), "deleted"), on_write)
+        .await
+}
+
+async fn write(
+    connection: &Connection,
+    action: Action,
+    on_write: fn(&Applied),
+) -> anyhow::Result<()> {
+    let id = action.object.clone();
+    let plan = Plan::idle(id.clone(), Outcome::Settled, "").then([action]);
+    let report = carry_out(connection, plan, Mode::default()).await;
+    report.applied.iter().for_each(on_write);
+    let written = match report.fault {
+        None => Ok(()),
+        Some(fault) if fault.is_denial() => Err(anyhow::Error::from(Refusal::Denied(fault))),
+        Some(fault) => Err(fault.into()),
+    };
+    written.with_context(|| format!("cannot write {id}"))
+}

@@ -1,0 +1,97 @@
+//! Choosing the Prometheus to ask, from the cluster's settings and the caller's flags.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Context;
+use picchu::{
+    duration::GoDuration,
+    settings::{PrometheusAddress, Settings},
+};
+
+use super::{Prometheus, PrometheusOptions};
+use crate::engine::Connection;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Prometheus")]
+pub(crate) struct PrometheusArgs {
+    /// A URL or `service://NAMESPACE/NAME:PORT`. It is used only if picchu-config has no address
+    #[arg(long = "prometheus", value_name = "ADDRESS")]
+    address: Option<String>,
+    /// A file that holds a bearer token
+    #[arg(long = "prometheus-token-file", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The certificate authority, in PEM [default: picchu-config's, else the system's]
+    #[arg(long = "prometheus-ca-file", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// The time limit of a query [default: picchu-config's, else 10s]
+    #[arg(long = "prometheus-timeout", id = "prometheus_timeout", value_name = "DURATION")]
+    timeout: Option<GoDuration>,
+}
+
+/// The Prometheus that the settings call for, kept from pass to pass for its cache.
+pub(crate) struct Gate {
+    args: PrometheusArgs,
+    warn: fn(&str),
+    settings: Option<Settings>,
+    prometheus: Option<Prometheus>,
+}
+
+impl Gate {
+    pub(crate) fn new(args: PrometheusArgs, warn: fn(&str)) -> Self {
+        Self { args, warn, settings: None, prometheus: None }
+    }
+
+    /// Reads the settings anew. `None` if no Prometheus is configured.
+    pub(crate) async fn refresh(
+        &mut self,
+        connection: &Connection,
+    ) -> anyhow::Result<Option<&Prometheus>> {
+        let settings = connection.settings().await?;
+        if self.settings.as_ref() != Some(&settings) {
+            for key in &settings.unknown_keys {
+                (self.warn)(&format!(
+                    "configmap/picchu-config: {key} is not a setting, and is ignored"
+                ));
+            }
+            self.prometheus = match self.address(&settings)? {
+                Some(address) => Some(Prometheus::new(
+                    address,
+                    &self.options(&settings)?,
+                    Some(connection.client()),
+                )?),
+                None => None,
+            };
+            self.settings = Some(settings);
+        }
+        Ok(self.prometheus.as_ref())
+    }
+
+    /// The configured address wins, so that no flag can point the gate at a quieter Prometheus.
+    fn address(&self, settings: &Settings) -> anyhow::Result<Option<PrometheusAddress>> {
+        // Parsed here because clap would repeat a bad address, password and all.
+        let flagged =
+            self.args.address.as_deref().map(str::parse).transpose().context("--prometheus")?;
+        if let (Some(configured), Some(flagged)) = (&settings.prometheus_address, &flagged)
+            && configured != flagged
+        {
+            (self.warn)(&format!("--prometheus is ignored: picchu-config sets {configured}"));
+        }
+        Ok(settings.prometheus_address.clone().or(flagged))
+    }
+
+    fn options(&self, settings: &Settings) -> anyhow::Result<PrometheusOptions> {
+        let defaults = PrometheusOptions::default();
+        let ca = self.args.ca_file.as_ref().map(|path| {
+            fs::read_to_string(path)
+                .with_context(|| format!("cannot read --prometheus-ca-file {}", path.display()))
+        });
+        let timeout =
+            self.args.timeout.map(|GoDuration(timeout)| timeout).or(settings.prometheus_timeout);
+        Ok(PrometheusOptions {
+            token_file: self.args.token_file.clone(),
+            ca: ca.transpose()?.or_else(|| settings.prometheus_ca.clone()),
+            timeout: timeout.unwrap_or(defaults.timeout),
+            ..defaults
+        })
+    }
+}

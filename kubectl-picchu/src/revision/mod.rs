@@ -1,0 +1,22 @@
+//! Reconciling Revisions, and asking Prometheus about them.
+//!
+//! ```no_run
+//! use kubectl_picchu::revision::{self, Prometheus};
+//!
+//! # async fn example(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let alerts = Prometheus::at("http://prometheus.example.org:9090")?;
+//! let requeue = revision::reconcile(client, &alerts, "retail", "shop-v2").await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod alerts;
+mod gate;
+mod prometheus;
+mod reconciler;
+
+pub use alerts::{AlertSource, Alerts, NoPrometheus, Unanswered};
+pub(crate) use gate::{Gate, PrometheusArgs};
+pub use prometheus::{Prometheus, PrometheusOptions, SetupError};
+pub use reconciler::reconcile;
+pub(crate) use reconciler::{Retry, Revisions};

@@ -1,0 +1,305 @@
+//! Asking Prometheus which alerts are firing.
+//!
+//! Every Revision shares the same two queries, and the answers are filtered here. So no user's text
+//! reaches PromQL, and a pass makes two requests however many Revisions it has.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use http::{Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use kube::{Client, Config, client::Body};
+use moka::future::Cache;
+use picchu::settings::PrometheusAddress;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde::Deserialize;
+use url::form_urlencoded;
+
+use super::{AlertSource, Alerts, Unanswered};
+use crate::engine::Fault;
+
+const SLO_ALERTS: &str = r#"sum by(tag,app,alertname)(ALERTS{slo="true",alertstate="firing"})"#;
+const CANARY_ALERTS: &str =
+    r#"sum by(tag,app,alertname)(ALERTS{canary="true",alertstate="firing"})"#;
+const LARGEST_ANSWER: usize = 16 * 1024 * 1024;
+
+/// A Prometheus, or anything with its query API, such as Thanos.
+pub struct Prometheus {
+    address: PrometheusAddress,
+    client: Client,
+    prefix: String,
+    timeout: Duration,
+    /// Failures are kept too, so that a dead Prometheus costs a pass one timeout, and not one for
+    /// each Revision.
+    answers: Cache<&'static str, Result<Arc<Answer>, String>>,
+}
+
+/// How to talk to Prometheus.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PrometheusOptions {
+    /// A file that holds a bearer token. It is read again as it rotates.
+    pub token_file: Option<PathBuf>,
+    /// The certificate authorities to trust, in PEM, instead of the system's.
+    pub ca: Option<String>,
+    /// The time limit of a query. Default 10 seconds.
+    pub timeout: Duration,
+    /// How long an answer, or the lack of one, is reused. Default 10 seconds.
+    pub cache_ttl: Duration,
+}
+
+impl Default for PrometheusOptions {
+    fn default() -> Self {
+        let ten_seconds = Duration::from_secs(10);
+        Self { token_file: None, ca: None, timeout: ten_seconds, cache_ttl: ten_seconds }
+    }
+}
+
+/// The address or the options cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set up Prometheus: {0}")]
+pub struct SetupError(String);
+
+impl SetupError {
+    fn new(problem: impl std::fmt::Display) -> Self {
+        Self(problem.to_string())
+    }
+}
+
+impl Prometheus {
+    /// The Prometheus at an `http` or `https` URL, with the default options.
+    pub fn at(url: &str) -> Result<Self, SetupError> {
+        Self::with_options(url, &PrometheusOptions::default())
+    }
+
+    /// The Prometheus at an `http` or `https` URL. Call it inside a Tokio runtime.
+    pub fn with_options(url: &str, options: &PrometheusOptions) -> Result<Self, SetupError> {
+        Self::new(url.parse().map_err(SetupError::new)?, options, None)
+    }
+
+    pub(crate) fn new(
+        address: PrometheusAddress,
+        options: &PrometheusOptions,
+        cluster: Option<&Client>,
+    ) -> Result<Self, SetupError> {
+        let (client, prefix) = match &address {
+            PrometheusAddress::Url(_) => (direct_client(&address, options)?, String::new()),
+            PrometheusAddress::Service { .. }
+                if options.token_file.is_some() || options.ca.is_some() =>
+            {
+                return Err(SetupError::new(
+                    "the API server's proxy passes on no token and takes no CA; use a URL",
+                ));
+            }
+            PrometheusAddress::Service { namespace, service, prefix } => (
+                cluster
+                    .ok_or_else(|| SetupError::new("a service:// address needs a cluster"))?
+                    .clone(),
+                format!("/api/v1/namespaces/{namespace}/services/{service}/proxy{prefix}"),
+            ),
+        };
+        // moka refuses a life of over a thousand years by panicking.
+        let answers =
+            Cache::builder().time_to_live(options.cache_ttl.min(Duration::from_hours(24))).build();
+        Ok(Self { address, client, prefix, timeout: options.timeout, answers })
+    }
+
+    pub(crate) fn address(&self) -> &PrometheusAddress {
+        &self.address
+    }
+
+    async fn query(&self, promql: &str) -> Result<Arc<Answer>, String> {
+        let query =
+            form_urlencoded::Serializer::new(String::new()).append_pair("query", promql).finish();
+        let exchange = async {
+            let request =
+                Request::get(format!("{}/api/v1/query?{query}", self.prefix)).body(Body::empty())?;
+            let (head, body) = self.client.send(request).await?.into_parts();
+            Ok::<_, tower::BoxError>((
+                head.status,
+                Limited::new(body, LARGEST_ANSWER).collect().await?,
+            ))
+        };
+        match tokio::time::timeout(self.timeout, exchange).await {
+            Ok(Ok((status, body))) => Answer::read(status, &body.to_bytes()).map(Arc::new),
+            Ok(Err(error)) => Err(format!("did not answer: {}", Fault::root_cause(&*error))),
+            Err(_) => Err(format!("did not answer within {:?}", self.timeout)),
+        }
+    }
+
+    fn unanswered(&self, problem: &str) -> Unanswered {
+        Unanswered::new(format!("Prometheus at {} {problem:.300}", self.address))
+    }
+}
+
+/// kube's client is an HTTP client with CAs and token files, so picchu needs no second one.
+fn direct_client(
+    address: &PrometheusAddress,
+    options: &PrometheusOptions,
+) -> Result<Client, SetupError> {
+    let mut config = Config::new(address.to_string().parse().map_err(SetupError::new)?);
+    config.default_retry = false;
+    config.auth_info.token_file =
+        options.token_file.as_ref().map(|path| path.display().to_string());
+    if let Some(pem) = &options.ca {
+        let roots =
+            CertificateDer::pem_slice_iter(pem.as_bytes()).map(|root| root.map(|der| der.to_vec()));
+        let roots = roots.collect::<Result<Vec<_>, _>>().ok().filter(|roots| !roots.is_empty());
+        config.root_cert =
+            Some(roots.ok_or_else(|| SetupError::new("its CA is not a certificate in PEM"))?);
+    }
+    Client::try_from(config).map_err(|error| match error {
+        kube::Error::Auth(error) => SetupError::new(error),
+        other => SetupError::new(other),
+    })
+}
+
+impl AlertSource for Prometheus {
+    async fn is_revision_triggered(
+        &self,
+        app: &str,
+        tag: &str,
+        with_canary: bool,
+    ) -> Result<Alerts, Unanswered> {
+        let (mut names, mut doubt) = (vec![], None);
+        for promql in [SLO_ALERTS].into_iter().chain(with_canary.then_some(CANARY_ALERTS)) {
+            match self.answers.get_with(promql, self.query(promql)).await {
+                Ok(answer) => {
+                    names.extend(answer.firing_for(app, tag));
+                    doubt = doubt.or(answer
+                        .warnings
+                        .first()
+                        .map(|it| format!("gave a partial answer: {it}")));
+                }
+                Err(problem) => {
+                    doubt = Some(problem);
+                    break;
+                }
+            }
+        }
+        // Part of an answer can show that an alert is firing, but not that none is.
+        match doubt {
+            Some(problem) if names.is_empty() => Err(self.unanswered(&problem)),
+            _ => Ok(names.into_iter().collect()),
+        }
+    }
+}
+
+/// See <https://prometheus.io/docs/prometheus/latest/querying/api/#format-overview>.
+#[derive(Debug, Deserialize)]
+struct Answer {
+    data: Data,
+    #[serde(default)]
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "resultType", content = "result", rename_all = "lowercase")]
+enum Data {
+    Vector(Vec<Sample>),
+}
+
+#[derive(Debug, Deserialize)]
+struct Sample {
+    metric: Labels,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Labels {
+    app: String,
+    tag: String,
+    alertname: String,
+}
+
+/// An error from Prometheus, or from the API server's proxy.
+#[derive(Deserialize)]
+struct Complaint {
+    #[serde(alias = "message")]
+    error: String,
+}
+
+impl Answer {
+    /// The body of an error page is not repeated, since a proxy may echo the request's headers.
+    fn read(status: StatusCode, body: &[u8]) -> Result<Self, String> {
+        if status.is_success() {
+            return serde_json::from_slice(body)
+                .map_err(|_| "did not answer with a query's vector".into());
+        }
+        let complaint = serde_json::from_slice::<Complaint>(body)
+            .ok()
+            .filter(|_| status != StatusCode::UNAUTHORIZED);
+        Err(format!(
+            "answered {status}{}",
+            complaint.map(|it| format!(": {}", it.error)).unwrap_or_default()
+        ))
+    }
+
+    fn firing_for(&self, app: &str, tag: &str) -> impl Iterator<Item = String> {
+        let Data::Vector(samples) = &self.data;
+        let labels = samples.iter().map(|sample| &sample.metric);
+        labels
+            .filter(move |it| it.app == app && it.tag == tag && !tag.is_empty())
+            .map(|it| it.alertname.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn vector(alerts: &[[&str; 3]], warnings: &[&str]) -> Value {
+        let sample = |[app, tag, name]: &[&str; 3]| json!({ "metric": { "app": app, "tag": tag, "alertname": name } });
+        let result: Vec<_> = alerts.iter().map(sample).collect();
+        json!({ "data": { "resultType": "vector", "result": result }, "warnings": warnings })
+    }
+
+    #[test]
+    fn only_a_vector_is_an_answer() {
+        let cases = [
+            (
+                200,
+                json!({ "data": { "resultType": "matrix", "result": [] } }),
+                "did not answer with a query's vector",
+            ),
+            (200, json!("<html>"), "did not answer with a query's vector"),
+            (
+                422,
+                json!({ "error": "too many samples" }),
+                "answered 422 Unprocessable Entity: too many samples",
+            ),
+            (
+                503,
+                json!({ "message": "no endpoints" }),
+                "answered 503 Service Unavailable: no endpoints",
+            ),
+            (401, json!({ "error": "bad token hunter2" }), "answered 401 Unauthorized"),
+        ];
+        for (code, body, problem) in cases {
+            let read =
+                Answer::read(StatusCode::from_u16(code).unwrap(), body.to_string().as_bytes());
+            assert_eq!(read.unwrap_err(), problem);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_partial_answer_shows_alerts_but_never_health() {
+        let prometheus = Prometheus::at("http://127.0.0.1:1").unwrap();
+        let answer = vector(
+            &[["shop", "v2", "B"], ["shop", "v2", "A"], ["cart", "v1", "C"]],
+            &["store down"],
+        );
+        prometheus
+            .answers
+            .insert(SLO_ALERTS, Ok(Arc::new(serde_json::from_value(answer).unwrap())))
+            .await;
+        let firing = prometheus.is_revision_triggered("shop", "v2", false).await.unwrap();
+        assert_eq!(firing.names(), ["A", "B"]);
+        let doubt = prometheus.is_revision_triggered("shop", "v1", false).await.unwrap_err();
+        assert_eq!(
+            doubt.to_string(),
+            "Prometheus at http://127.0.0.1:1 gave a partial answer: store down"
+        );
+    }
+}

@@ -1,0 +1,13 @@
+# `kubectl picchu install` applies these same files, and registers the webhook only once it answers.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - crds/revisions.yaml
+  - crds/releasemanagers.yaml
+  - crds/clusters.yaml
+  - settings.yaml
+  - label-guard.yaml
+  - rbac.yaml
+  - certificates.yaml
+  - server.yaml
+  - registration.yaml

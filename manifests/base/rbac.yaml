@@ -1,0 +1,39 @@
+# The webhook stores nothing and reads no Secret. It reads picchu-config as everyone does.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: picchu-webhook
+  namespace: picchu-system
+  labels:
+    picchu.medium.engineering/component: rbac
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: picchu-webhook
+  labels:
+    picchu.medium.engineering/component: rbac
+rules:
+  # To ask whether a requester may update a policy's owner.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # To let policies go when their namespace is being deleted.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: picchu-webhook
+  labels:
+    picchu.medium.engineering/component: rbac
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: picchu-webhook
+subjects:
+  - kind: ServiceAccount
+    name: picchu-webhook
+    namespace: picchu-system

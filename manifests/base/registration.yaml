@@ -1,0 +1,108 @@
+# Only Revisions and owned NetworkPolicies reach the webhook. The emergency exit always works:
+#   kubectl delete validatingwebhookconfiguration,mutatingwebhookconfiguration picchu
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: picchu
+  labels:
+    picchu.medium.engineering/component: registration
+  annotations:
+    cert-manager.io/inject-ca-from: picchu-system/picchu-webhook
+webhooks:
+  - name: labels.picchu.medium.engineering
+    # A reconcile repairs the labels of a Revision that got in without them.
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [picchu.medium.engineering]
+        apiVersions: [v1alpha1]
+        resources: [revisions]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /mutate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: picchu
+  labels:
+    picchu.medium.engineering/component: registration
+  annotations:
+    cert-manager.io/inject-ca-from: picchu-system/picchu-webhook
+webhooks:
+  - name: revisions.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [picchu.medium.engineering]
+        apiVersions: [v1alpha1]
+        resources: [revisions]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      # A dead webhook must not keep a Revision from losing a finalizer or recording its failure.
+      - name: spec-changes
+        expression: >-
+          oldObject == null || !has(object.spec) || !has(oldObject.spec)
+          || object.spec != oldObject.spec
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+  - name: networkpolicies.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+    # It matches the old object or the new, so removing the label is seen too.
+    objectSelector:
+      matchExpressions:
+        - key: picchu.medium.engineering/owner-hash
+          operator: Exists
+    matchConditions:
+      # A dead webhook must not hang the deletion of an owner or a namespace.
+      - name: not-a-cleaner
+        expression: >-
+          !(request.userInfo.username in [
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:kube-controller-manager'])
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]

@@ -1,0 +1,12 @@
+# A member of the us fleet.
+apiVersion: picchu.medium.engineering/v1alpha1
+kind: Cluster
+metadata:
+  name: us-east
+  labels:
+    picchu.medium.engineering/fleet: us
+spec:
+  enabled: true
+  ingresses:
+    public: {dnsName: us-east.example.org, defaultDomains: [example.org]}
+    private: {dnsName: us-east.internal.example.org, defaultDomains: [internal.example.org]}

@@ -1,0 +1,151 @@
+//! Collecting every fault of an object, each with the path of its field.
+
+use std::{
+    fmt::{self, Display},
+    ops::RangeInclusive,
+    str::FromStr,
+};
+
+use crate::{
+    names::Syntax,
+    text::{Quoted, Spelled},
+};
+
+/// No person reads more findings than this, and a hostile object could produce millions.
+const MOST: usize = 100;
+
+/// The way to a field. It lives on the stack and becomes text only when something is wrong.
+#[derive(Clone, Copy)]
+pub(crate) enum Path<'a> {
+    Root(&'a str),
+    Field(&'a Path<'a>, &'a str),
+    Key(&'a Path<'a>, &'a str),
+    /// An item of a list, with its name if it has one.
+    Item(&'a Path<'a>, usize, &'a str),
+}
+
+impl Path<'_> {
+    pub(crate) fn field<'b>(&'b self, name: &'b str) -> Path<'b> {
+        Path::Field(self, name)
+    }
+
+    pub(crate) fn key<'b>(&'b self, key: &'b str) -> Path<'b> {
+        Path::Key(self, key)
+    }
+
+    pub(crate) fn item<'b>(&'b self, index: usize, name: &'b str) -> Path<'b> {
+        Path::Item(self, index, name)
+    }
+}
+
+/// `{}` gives list items by index, as Kubernetes does; `{:#}` gives them by name.
+impl Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Root(name) | Self::Field(Self::Root(""), name) => f.write_str(name),
+            Self::Field(parent, name) => parent.fmt(f).and_then(|()| write!(f, ".{name}")),
+            Self::Item(parent, index, _) if !f.alternate() => write!(f, "{parent}[{index}]"),
+            Self::Key(parent, key) | Self::Item(parent, _, key) => {
+                parent.fmt(f).and_then(|()| write!(f, "[{}]", Quoted(key)))
+            }
+        }
+    }
+}
+
+/// One broken rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// The field, as in `spec.targets[0].fleet`.
+    pub path: String,
+    /// The value, what is wrong with it, and the way out.
+    pub problem: String,
+    /// The path by names, which stays the same when a list is reordered.
+    place: String,
+}
+
+impl Violation {
+    /// Whether it concerns the field at `path`, or something inside it.
+    pub(super) fn is_within(&self, path: &str) -> bool {
+        self.path
+            .strip_prefix(path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    }
+}
+
+impl Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.problem)
+    }
+}
+
+/// What checking an object has turned up so far.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub violations: Vec<Violation>,
+    pub warnings: Vec<String>,
+}
+
+impl Findings {
+    pub(crate) fn refuse(&mut self, path: Path<'_>, problem: impl Display) {
+        if self.violations.len() < MOST {
+            let (path, place) = (path.to_string(), format!("{path:#}"));
+            self.violations.push(Violation { path, place, problem: problem.to_string() });
+        }
+    }
+
+    pub(crate) fn warn(&mut self, path: Path<'_>, remark: impl Display) {
+        if self.warnings.len() < MOST {
+            self.warnings.push(format!("{path}: {remark}"));
+        }
+    }
+
+    pub(crate) fn invalid(&mut self, path: Path<'_>, value: &str, why: impl Display) {
+        if value.is_empty() {
+            self.refuse(path, format_args!("Required value: {why}"));
+        } else {
+            self.refuse(path, format_args!("Invalid value {}: {why}", Quoted(value)));
+        }
+    }
+
+    /// Checks a name that becomes `role`, and says whether it passed.
+    pub(crate) fn name(&mut self, path: Path<'_>, name: &str, syntax: Syntax, role: &str) -> bool {
+        let allowed = syntax.allows(name);
+        if !allowed {
+            self.invalid(path, name, format_args!("it becomes {role}, so {}", syntax.advice()));
+        }
+        allowed
+    }
+
+    pub(crate) fn within(&mut self, path: Path<'_>, value: i32, range: RangeInclusive<i32>) {
+        if !range.contains(&value) {
+            let (least, most) = range.into_inner();
+            self.refuse(path, format_args!("Invalid value {value}: use {least} to {most}"));
+        }
+    }
+
+    pub(crate) fn not_negative(&mut self, path: Path<'_>, value: impl Into<i64>) {
+        let value = value.into();
+        if value < 0 {
+            self.refuse(path, format_args!("Invalid value {value}: use 0 or more"));
+        }
+    }
+
+    /// The meaning of `text`, if it is set and has one.
+    pub(crate) fn parse<T: FromStr<Err: Display>>(
+        &mut self,
+        path: Path<'_>,
+        text: &Spelled<T>,
+    ) -> Option<T> {
+        text.parse().map_err(|why| self.invalid(path, text.as_str(), why)).ok()?
+    }
+
+    /// Drops the violations that the object had before, each at most once.
+    pub(crate) fn forgive(&mut self, before: &[Violation]) {
+        for old in before {
+            let same = |new: &Violation| new.place == old.place && new.problem == old.problem;
+            if let Some(index) = self.violations.iter().position(same) {
+                self.violations.remove(index);
+            }
+        }
+    }
+}

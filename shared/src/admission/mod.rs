@@ -1,0 +1,58 @@
+//! Admission: the AdmissionReview protocol, and which rules answer for which kind.
+
+mod findings;
+mod offline;
+mod review;
+mod schema;
+mod shape;
+mod verdict;
+
+pub use findings::Violation;
+pub(crate) use findings::{Findings, Path};
+pub use offline::{Judgement, Offline};
+pub use review::{Kind, NotAReview, Request, Review};
+pub(crate) use shape::Shape;
+pub use verdict::{Denial, Verdict};
+
+use crate::{netpol, revision};
+
+/// What the rules need to know beyond the request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Facts<'a> {
+    /// Users whom NetworkPolicy ownership does not bind.
+    pub restore_users: &'a [String],
+    /// Whether the request's namespace is being deleted.
+    pub namespace_terminating: bool,
+}
+
+/// How far validation gets without the API server.
+#[derive(Debug)]
+pub enum Ruling {
+    /// All the way.
+    Decided(Verdict),
+    /// The verdict depends on the requester's rights.
+    Ask(netpol::Inquiry),
+}
+
+/// The verdict of `/mutate`.
+pub fn mutate(request: &Request<'_>) -> Verdict {
+    if let Err(denial) = request.shape() {
+        return denial.into();
+    }
+    match (request.kind, request.object) {
+        (Kind::Revision, Some(object)) => revision::mutate(object.get()),
+        (Kind::Revision | Kind::NetworkPolicy | Kind::Other, _) => Verdict::default(),
+    }
+}
+
+/// The verdict of `/validate`, or the question that it hangs on.
+pub fn validate(request: &Request<'_>, facts: Facts<'_>) -> Ruling {
+    let ruling = request.shape().and_then(|shape| match request.kind {
+        Kind::Revision => revision::admit(request, shape).map(Ruling::Decided),
+        Kind::NetworkPolicy => netpol::admit(request, facts),
+        Kind::Other => Ok(Ruling::Decided(Verdict::warning(
+            "picchu has no rules for this resource: narrow the webhook's registration".into(),
+        ))),
+    });
+    ruling.unwrap_or_else(|denial| Ruling::Decided(denial.into()))
+}

@@ -1,0 +1,93 @@
+//! All of admission for an object that is being created, with no cluster: schema, mutation and
+//! validation, in the API server's order.
+
+use kube::core::TypeMeta;
+use serde_json::{Value, value::to_raw_value};
+
+use super::{
+    Denial, Facts, Kind, Request, Ruling, Verdict, Violation, mutate, schema::Schemas, validate,
+};
+use crate::keys;
+
+/// Judges objects from files.
+pub struct Offline<'a> {
+    schemas: Schemas,
+    namespace: &'a str,
+}
+
+/// What a cluster would say to an object.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Judgement {
+    /// picchu has no rules for its kind.
+    Skipped,
+    /// It is admitted if there is no fault.
+    Judged {
+        /// Every reason to deny it.
+        faults: Vec<String>,
+        /// What the requester would be warned of.
+        warnings: Vec<String>,
+        /// What only a cluster can tell.
+        condition: Option<String>,
+    },
+}
+
+impl<'a> Offline<'a> {
+    /// `namespace` is for objects that name none.
+    pub fn new(namespace: &'a str) -> Self {
+        Self { schemas: Schemas::default(), namespace }
+    }
+
+    /// Leaves `object` as the cluster would store it.
+    pub fn admit(&self, types: &TypeMeta, object: &mut Value) -> Judgement {
+        let misshapen = self.schemas.check(&types.api_version, &types.kind, object);
+        let kind = match (types.api_version.split_once('/'), types.kind.as_str()) {
+            (Some((keys::GROUP, _)), "Revision") => Kind::Revision,
+            (Some(("networking.k8s.io", _)), "NetworkPolicy") => Kind::NetworkPolicy,
+            _ if misshapen.is_some() => Kind::Other,
+            _ => return Judgement::Skipped,
+        };
+        let (Verdict { denial, warnings, .. }, condition) = match self.rules(kind, object) {
+            Ok(Ruling::Decided(verdict)) => (verdict, None),
+            Ok(Ruling::Ask(inquiry)) => {
+                let owners: Vec<_> =
+                    inquiry.claims().iter().map(|claim| claim.owner.to_string()).collect();
+                (
+                    Verdict::default(),
+                    Some(format!("for someone who may update {}", owners.join(" and "))),
+                )
+            }
+            Err(error) => (Denial::Malformed(error.to_string()).into(), None),
+        };
+        Judgement::Judged {
+            faults: faults(&misshapen.unwrap_or_default(), denial),
+            warnings,
+            condition,
+        }
+    }
+
+    fn rules(&self, kind: Kind, object: &mut Value) -> Result<Ruling, Box<dyn std::error::Error>> {
+        if kind == Kind::Other {
+            return Ok(Ruling::Decided(Verdict::default()));
+        }
+        let namespace =
+            object["metadata"]["namespace"].as_str().unwrap_or(self.namespace).to_owned();
+        let patch = mutate(&Request::create(kind, &namespace, &to_raw_value(object)?)).patch;
+        json_patch::patch(object, &patch)?;
+        Ok(validate(&Request::create(kind, &namespace, &to_raw_value(object)?), Facts::default()))
+    }
+}
+
+/// The schema's faults, then those of the rules that say something new.
+fn faults(misshapen: &[Violation], denial: Option<Denial>) -> Vec<String> {
+    let mut faults: Vec<_> = misshapen.iter().map(ToString::to_string).collect();
+    match denial {
+        Some(Denial::Invalid { violations, .. }) => {
+            let is_new = |it: &&Violation| !misshapen.iter().any(|known| it.is_within(&known.path));
+            faults.extend(violations.iter().filter(is_new).map(ToString::to_string));
+        }
+        Some(Denial::Malformed(_)) if !misshapen.is_empty() => {}
+        Some(other) => faults.push(other.to_string()),
+        None => {}
+    }
+    faults
+}

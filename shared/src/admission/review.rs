@@ -1,0 +1,208 @@
+//! Reading an AdmissionReview. Objects stay as text until a rule decodes the fields it needs.
+
+use std::borrow::Cow;
+
+use k8s_openapi::api::authentication::v1::UserInfo;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Denial, Shape};
+use crate::keys;
+
+pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
+pub(super) const KIND: &str = "AdmissionReview";
+
+/// Far beyond any real object, and within the 128 levels that `serde_json` will decode.
+const DEEPEST: usize = 100;
+
+/// The kinds that have rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Kind {
+    /// A Revision.
+    Revision,
+    /// A NetworkPolicy.
+    NetworkPolicy,
+    /// Anything else, subresources included.
+    Other,
+}
+
+/// A request, and the uid that its answer must echo.
+#[derive(Debug)]
+pub struct Review<'a> {
+    /// `request.uid`
+    pub uid: Cow<'a, str>,
+    /// What is asked.
+    pub request: Request<'a>,
+}
+
+/// A change to one object. Which of the two objects are present tells the operation.
+#[derive(Debug)]
+pub struct Request<'a> {
+    /// The object's kind.
+    pub kind: Kind,
+    /// The object's namespace.
+    pub namespace: Cow<'a, str>,
+    /// Empty for `generateName` and for each item of a deletecollection.
+    pub name: Cow<'a, str>,
+    /// Who asks.
+    pub user: UserInfo,
+    pub(crate) object: Option<&'a RawValue>,
+    pub(crate) old_object: Option<&'a RawValue>,
+    pub(crate) field_manager: Option<String>,
+}
+
+/// A body with no uid to answer to.
+#[derive(Debug, thiserror::Error)]
+pub enum NotAReview {
+    /// It is not JSON, or lacks a field that every review has.
+    #[error("the body is not an AdmissionReview: {0}")]
+    Json(#[from] serde_json::Error),
+    /// It is another kind or version.
+    #[error("the body must have apiVersion {API_VERSION} and kind {KIND}")]
+    Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct WireReview<'a> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    #[serde(borrow)]
+    request: WireRequest<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct WireRequest<'a> {
+    #[serde(borrow)]
+    uid: Cow<'a, str>,
+    #[serde(borrow)]
+    resource: WireResource<'a>,
+    #[serde(borrow, default)]
+    sub_resource: Cow<'a, str>,
+    #[serde(borrow, default)]
+    namespace: Cow<'a, str>,
+    #[serde(borrow, default)]
+    name: Cow<'a, str>,
+    #[serde(default)]
+    user_info: UserInfo,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
+    options: Option<WireOptions>,
+}
+
+#[derive(Deserialize)]
+struct WireResource<'a> {
+    #[serde(borrow, default)]
+    group: Cow<'a, str>,
+    #[serde(borrow)]
+    resource: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireOptions {
+    field_manager: Option<String>,
+}
+
+impl<'a> Review<'a> {
+    /// Reads the envelope only, so that an object that will not decode still gets an answer.
+    pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
+        let WireReview { api_version, kind, request } = serde_json::from_slice(body)?;
+        if api_version != API_VERSION || kind != KIND {
+            return Err(NotAReview::Version);
+        }
+        let kind = match (&*request.resource.group, &*request.resource.resource) {
+            _ if !request.sub_resource.is_empty() => Kind::Other,
+            (keys::GROUP, "revisions") => Kind::Revision,
+            ("networking.k8s.io", "networkpolicies") => Kind::NetworkPolicy,
+            _ => Kind::Other,
+        };
+        Ok(Self {
+            uid: request.uid,
+            request: Request {
+                kind,
+                namespace: request.namespace,
+                name: request.name,
+                user: request.user_info,
+                object: request.object,
+                old_object: request.old_object,
+                field_manager: request.options.and_then(|options| options.field_manager),
+            },
+        })
+    }
+}
+
+impl<'a> Request<'a> {
+    /// The request that creating `object` would make, from nobody in particular.
+    pub(super) fn create(kind: Kind, namespace: &'a str, object: &'a RawValue) -> Self {
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: Cow::default(),
+            user: UserInfo::default(),
+            object: Some(object),
+            old_object: None,
+            field_manager: None,
+        }
+    }
+
+    /// The requester's name.
+    pub fn username(&self) -> &str {
+        self.user.username.as_deref().unwrap_or_default()
+    }
+
+    /// The larger of the two objects' shapes, or a denial if they cannot be objects at all.
+    pub(super) fn shape(&self) -> Result<Shape, Denial> {
+        let objects = self.object.iter().chain(&self.old_object);
+        match objects.map(|object| Shape::of(object.get())).reduce(Shape::max) {
+            None => Err(Denial::Malformed("the review has neither object nor oldObject".into())),
+            Some(Shape { depth, .. }) if depth > DEEPEST => Err(Denial::Malformed(format!(
+                "the object is nested {depth} levels deep; the limit is {DEEPEST}"
+            ))),
+            Some(shape) => Ok(shape),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::{merged, review};
+
+    #[test]
+    fn the_kind_comes_from_resource_and_subresource_together() {
+        let cases = [
+            (keys::GROUP, "revisions", "", Kind::Revision),
+            (keys::GROUP, "revisions", "status", Kind::Other),
+            ("serving.knative.dev", "revisions", "", Kind::Other),
+            ("networking.k8s.io", "networkpolicies", "", Kind::NetworkPolicy),
+            ("projectcalico.org", "networkpolicies", "", Kind::Other),
+        ];
+        for (group, resource, subresource, kind) in cases {
+            let base = review(group, resource, &Value::Null, &json!({}));
+            let body = merged(base, &json!({ "request": { "subResource": subresource } }));
+            assert_eq!(Review::parse(body.to_string().as_bytes()).unwrap().request.kind, kind);
+        }
+    }
+
+    #[test]
+    fn a_body_without_a_uid_or_of_another_version_is_not_a_review() {
+        let cases = [
+            (json!({ "request": { "uid": null } }), "missing field `uid`"),
+            (json!({ "request": null }), "missing field `request`"),
+            (json!({ "apiVersion": "admission.k8s.io/v1beta1" }), "must have apiVersion"),
+        ];
+        for (patch, reason) in cases {
+            let body = merged(review("", "pods", &Value::Null, &json!({})), &patch).to_string();
+            let error = Review::parse(body.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(reason), "{error}");
+        }
+    }
+}

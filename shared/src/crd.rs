@@ -1,0 +1,69 @@
+//! The CustomResourceDefinitions, generated from the Rust types.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+use kube::{CustomResourceExt, ResourceExt};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, json_schema,
+    transform::{RecursiveTransform, transform_subschemas},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    keys,
+    revision::{Cluster, ReleaseManager, Revision},
+};
+
+/// Every CRD that picchu installs.
+pub fn all() -> Vec<CustomResourceDefinition> {
+    [Revision::crd(), ReleaseManager::crd(), Cluster::crd()].into_iter().map(finish).collect()
+}
+
+fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    crd.labels_mut().insert(keys::COMPONENT.into(), "api".into());
+    let versions = crd.spec.versions.iter_mut();
+    versions.filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()).for_each(tidy);
+    crd
+}
+
+fn tidy(schema: &mut JSONSchemaProps) {
+    // A default in the schema is written into users' objects, which GitOps tools show as drift.
+    schema.default = None;
+    // The API server then drops nulls, so the types never see one.
+    schema.nullable = None;
+    schema.title = None;
+    // Doc comments are wrapped; `kubectl explain` does its own wrapping.
+    schema.description = schema.description.take().map(|text| text.replace('\n', " "));
+    schema.properties.iter_mut().flat_map(BTreeMap::values_mut).for_each(tidy);
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        tidy(items);
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
+        tidy(values);
+    }
+}
+
+/// Leaves out the descriptions inside a Kubernetes type. With them, the Revision CRD would exceed
+/// the 256 KiB annotation that a client-side `kubectl apply` stores it in.
+pub(crate) fn embedded(schema: &mut Schema) {
+    let mut forget = RecursiveTransform(|inner: &mut Schema| drop(inner.remove("description")));
+    transform_subschemas(&mut forget, schema);
+}
+
+/// An object whose shape belongs to another project. It is kept whole.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub(crate) struct Foreign(serde_json::Map<String, Value>);
+
+impl JsonSchema for Foreign {
+    fn schema_name() -> Cow<'static, str> {
+        "Foreign".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+    }
+}

@@ -1,0 +1,165 @@
+//! Which changes to a NetworkPolicy need whose rights. The stored object decides who owns it.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::ObjectMeta;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Claim, Inquiry, Owner, inquiry::Role};
+use crate::{
+    admission::{Denial, Facts, Request, Ruling, Verdict},
+    keys,
+};
+
+/// The garbage collector and the namespace controller, with and without the controller manager's
+/// `--use-service-account-credentials`. The registration exempts the same users, so that a dead
+/// webhook cannot hang a deletion.
+pub const CLEANERS: [&str; 3] = [
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:serviceaccount:kube-system:namespace-controller",
+    "system:kube-controller-manager",
+];
+
+/// Each costs an access review.
+const MOST_NEW_REFERENCES: usize = 8;
+
+#[derive(Deserialize)]
+struct Policy<'a> {
+    metadata: ObjectMeta,
+    /// Only compared. The API server normalises both specs and writes them the same way.
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+impl<'a> Policy<'a> {
+    fn decode(object: Option<&'a RawValue>) -> Result<Option<Self>, Denial> {
+        let policy = object.map(|object| serde_json::from_str(object.get())).transpose();
+        policy.map_err(|error| {
+            Denial::Malformed(format!("the NetworkPolicy cannot be read: {error}"))
+        })
+    }
+
+    fn spec(&self) -> Option<&str> {
+        self.spec.map(RawValue::get)
+    }
+
+    fn references(&self) -> &[OwnerReference] {
+        self.metadata.owner_references.as_deref().unwrap_or_default()
+    }
+
+    fn finalizers(&self) -> &[String] {
+        self.metadata.finalizers.as_deref().unwrap_or_default()
+    }
+
+    fn has_same_marks_as(&self, other: &Self) -> bool {
+        ours(self.metadata.labels.as_ref()).eq(ours(other.metadata.labels.as_ref()))
+            && ours(self.metadata.annotations.as_ref())
+                .eq(ours(other.metadata.annotations.as_ref()))
+    }
+
+    /// Whether `new` differs in something that is the owner's to decide. An owner reference can
+    /// make the garbage collector delete the policy, and a new finalizer can keep it from going.
+    fn is_altered_by(&self, new: &Self) -> bool {
+        self.spec() != new.spec()
+            || !self.has_same_marks_as(new)
+            || self.references() != new.references()
+            || new.finalizers().len() > self.finalizers().len()
+            || new.finalizers().iter().any(|finalizer| !self.finalizers().contains(finalizer))
+    }
+}
+
+fn ours(map: Option<&BTreeMap<String, String>>) -> impl Iterator<Item = (&String, &String)> {
+    map.into_iter().flatten().filter(|(key, _)| key.starts_with(keys::PREFIX))
+}
+
+/// Judges any change to a NetworkPolicy, as far as that needs no access review.
+pub(crate) fn admit(request: &Request<'_>, facts: Facts<'_>) -> Result<Ruling, Denial> {
+    let allowed = || Ok(Ruling::Decided(Verdict::default()));
+    let user = request.username();
+    let exempt = CLEANERS.contains(&user) || facts.restore_users.iter().any(|it| it == user);
+    if exempt || (request.object.is_none() && facts.namespace_terminating) {
+        return allowed();
+    }
+    let (old, new) = (Policy::decode(request.old_object)?, Policy::decode(request.object)?);
+    let (old, new) = (old.as_ref(), new.as_ref());
+    if old.zip(new).is_some_and(|(old, new)| !old.is_altered_by(new)) {
+        return allowed();
+    }
+    // A deletecollection's reviews have no `request.name`.
+    let name = old.or(new).and_then(|policy| policy.metadata.name.as_deref()).unwrap_or_default();
+    let policy = format!("{}/{name}", request.namespace);
+
+    let before = old.and_then(|old| Owner::of(&old.metadata));
+    let after = match new.map(|new| (new, Owner::read(&new.metadata))) {
+        None => None,
+        Some((_, Ok(owner))) => owner,
+        Some((new, Err(_))) if old.is_some_and(|old| old.has_same_marks_as(new)) => None,
+        Some((_, Err(fault))) => return Err(false_mark(&policy, before.as_ref(), &fault)),
+    };
+    let mut claims = mark_claims(before.as_ref(), after.as_ref());
+    if let (Some(new), Some(owner)) = (new, &after) {
+        claims.extend(reference_claims(old, new, owner, &request.namespace)?);
+    }
+    if claims.is_empty() {
+        return allowed();
+    }
+
+    let edited = old.zip(new).is_some_and(|(old, new)| old.spec() != new.spec());
+    let by_hand = request.field_manager.as_deref() != Some(keys::FIELD_MANAGER);
+    let warning =
+        before.filter(|owner| edited && by_hand && Some(owner) == after.as_ref()).map(|owner| {
+            format!("{owner} owns this policy: the next sync of its policies will undo this edit")
+        });
+    Ok(Ruling::Ask(Inquiry { policy, user: user.into(), claims, warning }))
+}
+
+fn false_mark(policy: &str, owner: Option<&Owner>, fault: &impl std::fmt::Display) -> Denial {
+    let owned = owner.map(|owner| format!("is owned by {owner}, and ")).unwrap_or_default();
+    Denial::Forbidden(format!(
+        "NetworkPolicy {policy} {owned}would have a false owner mark: {fault}; \
+         kubectl picchu netpol create writes a true one"
+    ))
+}
+
+fn mark_claims(before: Option<&Owner>, after: Option<&Owner>) -> Vec<Claim> {
+    let roles = match before == after {
+        true => [(before, Role::Staying), (None, Role::Arriving)],
+        false => [(before, Role::Leaving), (after, Role::Arriving)],
+    };
+    roles
+        .into_iter()
+        .filter_map(|(owner, role)| Some(Claim { owner: owner?.clone(), role }))
+        .collect()
+}
+
+/// A claim for each new owner reference that names something other than `owner`.
+fn reference_claims(
+    old: Option<&Policy<'_>>,
+    new: &Policy<'_>,
+    owner: &Owner,
+    namespace: &str,
+) -> Result<Vec<Claim>, Denial> {
+    let added =
+        new.references().iter().filter(|it| old.is_none_or(|old| !old.references().contains(it)));
+    let named = added.map(|reference| Owner {
+        group: reference.api_version.rsplit_once('/').map_or("", |(group, _)| group).into(),
+        kind: reference.kind.clone(),
+        namespace: Some(namespace.into()),
+        name: reference.name.clone(),
+    });
+    let itself =
+        Owner { namespace: owner.namespace.clone().or(Some(namespace.into())), ..owner.clone() };
+    let others = named.filter(|named| *named != itself).take(MOST_NEW_REFERENCES + 1);
+    let claims: Vec<_> = others.map(|owner| Claim { owner, role: Role::Referenced }).collect();
+    if claims.len() > MOST_NEW_REFERENCES {
+        return Err(Denial::Forbidden(format!(
+            "a policy of {owner} may gain at most {MOST_NEW_REFERENCES} owner references at once"
+        )));
+    }
+    Ok(claims)
+}

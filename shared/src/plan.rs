@@ -1,0 +1,229 @@
+//! What a planner hands to the engine: the writes for one object, and how that object stands.
+
+use std::{fmt, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Time};
+use kube::{
+    Resource, ResourceExt,
+    core::{ApiResource, ObjectMeta},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::keys;
+
+/// When an object should be reconciled again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requeue {
+    /// After this long, even if nothing in the cluster changes.
+    After(Duration),
+    /// Only when it changes.
+    No,
+}
+
+/// How an object stands once its plan has been carried out, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    /// Nothing is left to do.
+    Settled,
+    /// Nothing is wrong so far, and more is to come.
+    Waiting,
+    /// It failed or was refused.
+    Failed,
+    /// picchu could not find out.
+    Unknown,
+}
+
+/// Everything to do about one object in one pass.
+#[derive(Debug)]
+pub struct Plan {
+    /// The object that the plan is about.
+    pub subject: ObjectId,
+    /// A stage runs only when every action of the one before has succeeded.
+    pub stages: Vec<Vec<Action>>,
+    /// How the subject stands afterwards.
+    pub outcome: Outcome,
+    /// The outcome in words.
+    pub summary: String,
+    /// What the caller should know besides.
+    pub warnings: Vec<String>,
+    /// Whether something is under way, which `--wait` should see to its end.
+    pub under_way: bool,
+    /// The next wake-up.
+    pub requeue: Requeue,
+}
+
+impl Plan {
+    /// A plan with no writes and no wake-up.
+    pub fn idle(subject: ObjectId, outcome: Outcome, summary: impl Into<String>) -> Self {
+        let summary = summary.into();
+        Self {
+            subject,
+            stages: vec![],
+            outcome,
+            summary,
+            warnings: vec![],
+            under_way: false,
+            requeue: Requeue::No,
+        }
+    }
+
+    /// Adds a stage, unless it is empty.
+    #[must_use]
+    pub fn then(mut self, actions: impl IntoIterator<Item = Action>) -> Self {
+        let stage = Vec::from_iter(actions);
+        if !stage.is_empty() {
+            self.stages.push(stage);
+        }
+        self
+    }
+}
+
+/// One write.
+#[derive(Debug)]
+pub struct Action {
+    /// What is written to.
+    pub object: ObjectId,
+    /// What is written.
+    pub change: Change,
+    /// What to call it afterwards, as in "revision/shop-v2 labelled".
+    pub done: &'static str,
+    /// Published once the write has succeeded.
+    pub events: Vec<Event>,
+}
+
+/// The kinds of write.
+#[derive(Debug)]
+pub enum Change {
+    /// Creates the object, and fails if one of its name exists.
+    Create(Value),
+    /// Server-side apply of a whole object that picchu owns.
+    Apply(Value),
+    /// A JSON merge patch.
+    Patch(Seen, Value),
+    /// Replaces the status.
+    ReplaceStatus(Seen, Value),
+    /// Deletes the object.
+    Delete(Seen),
+}
+
+/// The version of an object that a decision rests on. The write fails if the object has moved on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Seen {
+    /// `metadata.uid`
+    pub uid: Option<String>,
+    /// `metadata.resourceVersion`
+    pub resource_version: Option<String>,
+}
+
+impl From<&ObjectMeta> for Seen {
+    fn from(metadata: &ObjectMeta) -> Self {
+        Self { uid: metadata.uid.clone(), resource_version: metadata.resource_version.clone() }
+    }
+}
+
+impl Action {
+    /// A write with no events.
+    pub fn new(object: ObjectId, change: Change, done: &'static str) -> Self {
+        Self { object, change, done, events: vec![] }
+    }
+
+    pub(crate) fn create(object: &(impl Resource<DynamicType = ()> + Serialize)) -> Self {
+        Self::new(ObjectId::of(object), Change::Create(json!(object)), "created")
+    }
+
+    pub(crate) fn delete(object: &impl Resource<DynamicType = ()>) -> Self {
+        Self::new(ObjectId::of(object), Change::Delete(object.meta().into()), "deleted")
+    }
+
+    pub(crate) fn announcing(mut self, events: impl IntoIterator<Item = Event>) -> Self {
+        self.events.extend(events);
+        self
+    }
+}
+
+/// Where an object lives in the API.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ObjectId {
+    /// Its kind.
+    pub resource: ApiResource,
+    /// `None` for a cluster-scoped object.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+}
+
+impl ObjectId {
+    /// The id of an object of a namespaced kind.
+    pub fn named<K: Resource<DynamicType = ()>>(namespace: &str, name: &str) -> Self {
+        let resource = ApiResource::erase::<K>(&());
+        Self { resource, namespace: Some(namespace.into()), name: name.into() }
+    }
+
+    /// The id of `object`.
+    pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
+        let resource = ApiResource::erase::<K>(&());
+        Self { resource, namespace: object.namespace(), name: object.name_any() }
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.resource.kind.to_lowercase(), self.name)
+    }
+}
+
+/// A stored object that does not decode. It is reported, and the others of its kind carry on.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{id} cannot be read: {problem}; correct it with kubectl edit")]
+pub struct Unreadable {
+    /// The object.
+    pub id: ObjectId,
+    /// The field at fault, and why.
+    pub problem: String,
+}
+
+/// Decodes JSON, naming the field at fault if that fails.
+pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    // Tracking the path allocates for every key, so only a second, failing attempt pays for it.
+    serde_json::from_str(json).or_else(|_| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+            .map_err(|error| error.to_string())
+    })
+}
+
+/// Whether an event is good news or bad.
+#[derive(Clone, Copy, strum::Display)]
+pub(crate) enum Severity {
+    Normal,
+    Warning,
+}
+
+/// An event for `kubectl describe` to show under `about`.
+pub(crate) fn event(
+    about: &impl Resource<DynamicType = ()>,
+    severity: Severity,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) -> Event {
+    Event {
+        metadata: ObjectMeta {
+            generate_name: Some(format!("{}-", about.name_any())),
+            namespace: about.namespace(),
+            ..ObjectMeta::default()
+        },
+        involved_object: about.object_ref(&()),
+        type_: Some(severity.to_string()),
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        reporting_component: Some(keys::FIELD_MANAGER.into()),
+        first_timestamp: Some(Time(now)),
+        last_timestamp: Some(Time(now)),
+        count: Some(1),
+        ..Event::default()
+    }
+}

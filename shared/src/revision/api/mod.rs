@@ -1,0 +1,17 @@
+//! The three kinds. Their doc comments are the descriptions that `kubectl explain` shows.
+//!
+//! Every struct decodes with fields missing, so that validation can name all that a manifest lacks.
+//! The schema still requires them. As in the reference API, 0 and "" mean unset.
+
+mod cluster;
+pub(super) mod port;
+pub(super) mod release;
+pub(super) mod release_manager;
+pub(super) mod revision;
+pub(super) mod slo;
+pub(super) mod status;
+pub(super) mod target;
+
+pub use cluster::Cluster;
+pub use release_manager::ReleaseManager;
+pub use revision::Revision;

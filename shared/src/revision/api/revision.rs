@@ -1,0 +1,114 @@
+//! The Revision.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{status::RevisionStatus, target::Target};
+
+/// The version, and where and how to release it.
+#[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["app", "targets"]))]
+#[kube(
+    group = "picchu.medium.engineering",
+    version = "v1alpha1",
+    kind = "Revision",
+    doc = "One version of an app, and the targets to release it to.",
+    namespaced,
+    status = "RevisionStatus",
+    category = "picchu",
+    printcolumn(name = "App", type_ = "string", json_path = ".spec.app.name"),
+    printcolumn(name = "Tag", type_ = "string", json_path = ".spec.app.tag"),
+    printcolumn(
+        name = "Valid",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Valid")].status"#
+    ),
+    printcolumn(
+        name = "Health",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Healthy")].reason"#
+    ),
+    printcolumn(
+        name = "Failed",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Failed")].status"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Image", type_ = "string", json_path = ".spec.app.image", priority = 1)
+)]
+#[expect(clippy::struct_excessive_bools, reason = "the reference API has these fields")]
+pub struct RevisionSpec {
+    /// The app and its version.
+    pub(crate) app: App,
+    /// The environments to release to. At least one.
+    pub(crate) targets: Vec<Target>,
+    /// Fails the Revision for as long as it is true. picchu never writes this field.
+    pub(crate) failed: bool,
+    /// Firing alerts do not fail this Revision.
+    #[serde(rename = "ignoreSLOs")]
+    pub(crate) ignore_slos: bool,
+    /// Canary alerts count as well as SLO alerts.
+    #[serde(rename = "canaryWithSLIRules")]
+    pub(crate) canary_with_sli_rules: bool,
+    /// Where, and up to what share of traffic, firing alerts fail this Revision.
+    pub(crate) acceptance: Acceptance,
+    /// An HTTP header that routes a request to this Revision when its value is the tag.
+    pub(crate) tag_routing_header: String,
+    /// Do not copy this Revision to other delivery clusters.
+    pub(crate) disable_mirroring: bool,
+    /// Run no replicas in Clusters that set `disableEventDriven`.
+    pub(crate) event_driven: bool,
+    /// Kept, and not acted on.
+    pub(crate) sentry: Sentry,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["name", "ref", "tag", "image"]))]
+pub(crate) struct App {
+    /// The app's name. It names the main container and the Service.
+    pub name: String,
+    /// The branch or other source reference, for people to read.
+    pub r#ref: String,
+    /// The version. An app has one Revision for each tag.
+    pub tag: String,
+    /// The main container's image.
+    pub image: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Acceptance {
+    /// The share of traffic, 1 to 100, at which a target has accepted the Revision. Default 50.
+    pub percentage: Option<i32>,
+    /// The names of the acceptance targets. Default: production. A target with
+    /// `acceptanceTarget: true` counts as well.
+    pub targets: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Sentry {
+    /// Kept, and not acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<bool>,
+}
+
+impl Revision {
+    /// The name of the app.
+    pub fn app(&self) -> &str {
+        &self.spec.app.name
+    }
+
+    /// The version of the app.
+    pub fn tag(&self) -> &str {
+        &self.spec.app.tag
+    }
+
+    /// Whether canary alerts count as well as SLO alerts.
+    pub fn counts_canary_alerts(&self) -> bool {
+        self.spec.canary_with_sli_rules
+    }
+}

@@ -1,0 +1,169 @@
+//! The rules for a Revision. They refuse only what could not run as written.
+
+mod objectives;
+mod pods;
+mod ports;
+mod release;
+#[cfg(test)]
+mod tests;
+mod unused;
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Revision, api::target::Target};
+use crate::{
+    admission::{Denial, Findings, Path, Request, Shape, Verdict},
+    keys,
+    names::{self, Syntax},
+    plan::decode,
+    text::Quoted,
+};
+
+/// A decoded pod field takes up to a thousand times the bytes of `{}`, so the size of the body
+/// does not bound memory. A Revision with four full targets has about 250.
+const MOST_CONTAINERS: usize = 10_000;
+
+/// Judges the creation or update of a Revision.
+pub(crate) fn admit(request: &Request<'_>, shape: Shape) -> Result<Verdict, Denial> {
+    let Some(object) = request.object else { return Ok(Verdict::default()) };
+    // A stored Revision can always be labelled or lose a finalizer, whatever its spec holds.
+    if request.old_object.is_some_and(|old| same_spec(old, object)) {
+        return Ok(Verdict::default());
+    }
+    if shape.containers > MOST_CONTAINERS {
+        return Err(Denial::Malformed(format!(
+            "the Revision holds {} objects and lists; the limit is {MOST_CONTAINERS}",
+            shape.containers
+        )));
+    }
+    let revision: Revision = decode(object.get())
+        .map_err(|problem| Denial::Malformed(format!("the Revision cannot be read: {problem}")))?;
+    let mut findings = check(&revision);
+    if !findings.violations.is_empty()
+        && let Some(Ok(old)) = request.old_object.map(|old| decode(old.get()))
+    {
+        findings.forgive(&check(&old).violations);
+    }
+    let Findings { violations, warnings } = findings;
+    let denial = (!violations.is_empty()).then(|| Denial::Invalid {
+        kind: "Revision",
+        name: revision.name_any(),
+        violations,
+    });
+    Ok(Verdict { denial, warnings, ..Verdict::default() })
+}
+
+/// The API server writes keys in order, so equal specs are equal text.
+fn same_spec(old: &RawValue, new: &RawValue) -> bool {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        spec: &'a RawValue,
+    }
+    let [old, new] = [old, new].map(|object| serde_json::from_str::<Outline<'_>>(object.get()));
+    matches!((old, new), (Ok(old), Ok(new)) if old.spec.get() == new.spec.get())
+}
+
+/// Everything that is wrong with `revision`, or worth a warning.
+pub(super) fn check(revision: &Revision) -> Findings {
+    let mut findings = Findings::default();
+    let (spec, path) = (&revision.spec, Path::Root("spec"));
+    check_app(&mut findings, path.field("app"), revision);
+    check_acceptance(&mut findings, path.field("acceptance"), revision);
+
+    let targets = path.field("targets");
+    if spec.targets.is_empty() {
+        findings.refuse(targets, "Required value: list at least one target");
+    }
+    let mut names = HashSet::new();
+    for (index, target) in spec.targets.iter().enumerate() {
+        let path = targets.item(index, &target.name);
+        if !names.insert(&target.name) {
+            findings.invalid(path.field("name"), &target.name, "give each target its own name");
+        }
+        check_target_names(&mut findings, path, revision, target);
+        release::check(&mut findings, path, revision, target);
+        ports::check(&mut findings, path, target);
+        pods::check(&mut findings, path, target);
+        objectives::check(&mut findings, path, target);
+    }
+    check_metadata(&mut findings, Path::Root("metadata"), revision);
+    findings.warnings.extend(unused::warnings(spec));
+    findings
+}
+
+fn check_app(findings: &mut Findings, path: Path<'_>, revision: &Revision) {
+    let app = &revision.spec.app;
+    let needs_letter = |target: &Target| {
+        !target.ports.is_empty() || target.service_level_objectives.iter().any(|slo| slo.enabled)
+    };
+    if findings.name(path.field("name"), &app.name, Syntax::DnsLabel, "a container name")
+        && names::starts_with_digit(&app.name)
+        && revision.spec.targets.iter().any(needs_letter)
+    {
+        let why = "it starts the names of a Service and of metrics, so start it with a letter";
+        findings.invalid(path.field("name"), &app.name, why);
+    }
+    if findings.name(path.field("tag"), &app.tag, Syntax::DnsSubdomain, "a ReplicaSet's name") {
+        findings.name(path.field("tag"), &app.tag, Syntax::LabelName, "a label value");
+    }
+    if app.image.trim().is_empty() {
+        findings.refuse(path.field("image"), "Required value: name the image to run");
+    }
+}
+
+fn check_target_names(
+    findings: &mut Findings,
+    path: Path<'_>,
+    revision: &Revision,
+    target: &Target,
+) {
+    let (app, name) = (revision.app(), path.field("name"));
+    if findings.name(name, &target.name, Syntax::DnsLabel, "part of a namespace's name")
+        && Syntax::DnsLabel.allows(app)
+        && !Syntax::DnsLabel.allows(&format!("{app}-{}", target.name))
+    {
+        let why = format_args!("namespace {app}-{} is over 63 characters; shorten it", target.name);
+        findings.invalid(name, &target.name, why);
+    }
+    findings.name(path.field("fleet"), &target.fleet, Syntax::LabelName, "a label key");
+
+    let named_by_user = revision.spec.acceptance.targets.is_some();
+    if target.name.contains("production") && !named_by_user && !revision.is_gated_in(target) {
+        let name = Quoted(&target.name);
+        let remark =
+            format_args!("alerts will not fail {name}; set acceptanceTarget: true if they should");
+        findings.warn(path, remark);
+    }
+}
+
+fn check_acceptance(findings: &mut Findings, path: Path<'_>, revision: &Revision) {
+    let acceptance = &revision.spec.acceptance;
+    if let Some(percentage) = acceptance.percentage {
+        findings.within(path.field("percentage"), percentage, 1..=100);
+    }
+    let known: HashSet<_> = revision.spec.targets.iter().map(|target| &target.name).collect();
+    for (index, name) in acceptance.targets.iter().flatten().enumerate() {
+        if !known.contains(name) {
+            let why = "name one of spec.targets";
+            findings.invalid(path.field("targets").item(index, name), name, why);
+        }
+    }
+}
+
+fn check_metadata(findings: &mut Findings, path: Path<'_>, revision: &Revision) {
+    for (key, value) in revision.labels() {
+        if key.starts_with(keys::DELETABLE_PREFIX) && value != "true" {
+            findings.warn(path.field("labels").key(key), "only \"true\" counts");
+        }
+    }
+    let committed = revision.annotations().get(keys::COMMITTED_AT);
+    if committed.is_some_and(|time| time.parse::<Timestamp>().is_err()) {
+        findings.warn(path.field("annotations").key(keys::COMMITTED_AT), "not an RFC 3339 time");
+    }
+}

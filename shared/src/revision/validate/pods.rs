@@ -1,0 +1,76 @@
+//! Rules for what a target's pods are given.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use crate::{
+    admission::{Findings, Path},
+    duration::GoDuration,
+    revision::api::target::Target,
+};
+
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+
+pub(super) fn check(findings: &mut Findings, path: Path<'_>, target: &Target) {
+    let budget = target.pod_disruption_budget.as_ref();
+    if budget
+        .is_some_and(|budget| budget.min_available.is_some() && budget.max_unavailable.is_some())
+    {
+        let problem = "Invalid value: give minAvailable or maxUnavailable, not both";
+        findings.refuse(path.field("podDisruptionBudget"), problem);
+    }
+
+    let protection = &target.karpenter_do_not_disrupt;
+    if !protection.is_empty() {
+        if protection != "true" && protection.parse::<GoDuration>().is_err() {
+            let why = "use \"true\" or a duration such as 30m";
+            findings.invalid(path.field("karpenterDoNotDisrupt"), protection, why);
+        }
+        if target.pod_annotations.contains_key(DO_NOT_DISRUPT) {
+            let problem =
+                "Forbidden: karpenterDoNotDisrupt sets this annotation; remove one of them";
+            findings.refuse(path.field("podAnnotations").key(DO_NOT_DISRUPT), problem);
+        }
+    }
+
+    if let Some(selector) = &target.config_selector {
+        check_config_selector(findings, path.field("configSelector"), selector);
+    }
+}
+
+/// The namespace also holds the Clusters' credentials, which a wide selector would hand to pods.
+fn check_config_selector(findings: &mut Findings, path: Path<'_>, selector: &LabelSelector) {
+    let expressions = selector.match_expressions.as_deref().unwrap_or_default();
+    let mut needs_a_label = selector.match_labels.as_ref().is_some_and(|labels| !labels.is_empty());
+    if !needs_a_label && expressions.is_empty() {
+        let problem = "Invalid value {}: it selects every Secret in the namespace; \
+                       add matchLabels, or remove it to select nothing";
+        return findings.refuse(path, problem);
+    }
+    let list = path.field("matchExpressions");
+    for (index, expression) in expressions.iter().enumerate() {
+        let (path, operator) = (list.item(index, &expression.key), expression.operator.as_str());
+        let has_values = expression.values.as_ref().is_some_and(|values| !values.is_empty());
+        needs_a_label |= !matches!(operator, "NotIn" | "DoesNotExist");
+        match (operator, has_values) {
+            ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
+            ("In" | "NotIn", false) => {
+                findings.refuse(
+                    path.field("values"),
+                    format_args!("Required value: {operator} needs one"),
+                );
+            }
+            ("Exists" | "DoesNotExist", true) => {
+                findings
+                    .refuse(path.field("values"), format_args!("Forbidden: {operator} takes none"));
+            }
+            _ => findings.invalid(
+                path.field("operator"),
+                operator,
+                "use In, NotIn, Exists or DoesNotExist",
+            ),
+        }
+    }
+    if !needs_a_label {
+        findings.warn(path, "it selects every Secret that has no labels; require a label");
+    }
+}

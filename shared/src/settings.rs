@@ -1,0 +1,183 @@
+//! The settings that are the same for every caller: ConfigMap `picchu-config`.
+
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+use url::Url;
+
+use crate::{duration::GoDuration, names::Syntax, text::Quoted};
+
+/// The ConfigMap's name, in [`crate::keys::SYSTEM_NAMESPACE`].
+pub const CONFIG_MAP: &str = "picchu-config";
+
+/// The ConfigMap's contents. The default is what an absent one means.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// `prometheus.address`
+    pub prometheus_address: Option<PrometheusAddress>,
+    /// `prometheus.ca`, in PEM.
+    pub prometheus_ca: Option<String>,
+    /// `prometheus.timeout`
+    pub prometheus_timeout: Option<Duration>,
+    /// `netpol.restoreUsers`: users whom NetworkPolicy ownership does not bind.
+    pub restore_users: Vec<String>,
+    /// Keys that this version does not know, for the caller to warn of.
+    pub unknown_keys: Vec<String>,
+}
+
+/// A setting whose value is wrong.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{key} in configmap/{CONFIG_MAP}: {problem}")]
+pub struct BadSetting {
+    key: String,
+    problem: String,
+}
+
+impl Settings {
+    /// Reads the ConfigMap's `data`. Every good setting is kept, even beside bad ones.
+    pub fn read(data: &BTreeMap<String, String>) -> (Self, Vec<BadSetting>) {
+        let mut settings = Self::default();
+        let set = data.iter().filter(|(_, value)| !value.trim().is_empty());
+        let faults = set.filter_map(|(key, value)| {
+            let problem = settings.set(key, value.trim()).err()?;
+            Some(BadSetting { key: key.clone(), problem })
+        });
+        let faults = faults.collect();
+        (settings, faults)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
+        match key {
+            "prometheus.address" => {
+                self.prometheus_address = Some(value.parse().map_err(|e| format!("{e}"))?);
+            }
+            "prometheus.ca" => self.prometheus_ca = Some(value.into()),
+            "prometheus.timeout" => {
+                let timeout = value.parse().map_err(|e| format!("{}: {e}", Quoted(value)));
+                self.prometheus_timeout = Some(timeout.map(|GoDuration(timeout)| timeout)?);
+            }
+            "netpol.restoreUsers" => {
+                let users = value.split(['\n', ',']).map(str::trim).filter(|user| !user.is_empty());
+                self.restore_users = users.map(String::from).collect();
+            }
+            _ => self.unknown_keys.push(key.into()),
+        }
+        Ok(())
+    }
+}
+
+/// Where Prometheus is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PrometheusAddress {
+    /// Reached directly.
+    Url(Url),
+    /// Reached through the API server's proxy: `service://NAMESPACE/[https:]NAME:PORT[/PATH]`.
+    Service {
+        /// The Service's namespace.
+        namespace: String,
+        /// `[https:]NAME:PORT`, as the proxy wants it.
+        service: String,
+        /// Prometheus's route prefix: empty, or starting with a slash.
+        prefix: String,
+    },
+}
+
+/// Why text is not a Prometheus address. It never repeats the text, which may hold a password.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadAddress {
+    /// Neither form.
+    #[error("use http://HOST:PORT, https://HOST:PORT or service://NAMESPACE/NAME:PORT")]
+    Form,
+    /// It has a user, a password, a query or a fragment.
+    #[error("remove the credentials or query from the address; use --prometheus-token-file")]
+    Extras,
+}
+
+impl FromStr for PrometheusAddress {
+    type Err = BadAddress;
+
+    fn from_str(text: &str) -> Result<Self, BadAddress> {
+        let url = Url::parse(text).map_err(|_| BadAddress::Form)?;
+        if url.authority().contains('@') || url.query().or(url.fragment()).is_some() {
+            return Err(BadAddress::Extras);
+        }
+        match url.scheme() {
+            "http" | "https" => Ok(Self::Url(url)),
+            "service" => Self::service(&url).ok_or(BadAddress::Form),
+            _ => Err(BadAddress::Form),
+        }
+    }
+}
+
+impl PrometheusAddress {
+    fn service(url: &Url) -> Option<Self> {
+        let path = url.path().strip_prefix('/')?.trim_end_matches('/');
+        let (service, prefix) = path.split_at(path.find('/').unwrap_or(path.len()));
+        let (name, port) = service.strip_prefix("https:").unwrap_or(service).split_once(':')?;
+        let namespace = url.authority();
+        [namespace, name, port].iter().all(|part| Syntax::DnsLabel.allows(part)).then(|| {
+            Self::Service {
+                namespace: namespace.into(),
+                service: service.into(),
+                prefix: prefix.into(),
+            }
+        })
+    }
+}
+
+impl fmt::Display for PrometheusAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Url(url) => f.write_str(url.as_str().trim_end_matches('/')),
+            Self::Service { namespace, service, prefix } => {
+                write!(f, "service://{namespace}/{service}{prefix}")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_urls_or_services_and_hold_no_secret() {
+        let cases = [
+            ("http://prometheus:9090/", Ok("http://prometheus:9090")),
+            ("https://example.org/thanos", Ok("https://example.org/thanos")),
+            ("service://monitoring/prom:9090", Ok("service://monitoring/prom:9090")),
+            ("service://monitoring/https:prom:web/a/", Ok("service://monitoring/https:prom:web/a")),
+            ("service://monitoring/prom", Err(BadAddress::Form)),
+            ("service://monitoring/prom:80/../../secrets", Err(BadAddress::Form)),
+            ("prometheus:9090", Err(BadAddress::Form)),
+            ("file:///etc/passwd", Err(BadAddress::Form)),
+            ("https://me:hunter2@example.org", Err(BadAddress::Extras)),
+            ("https://example.org/?token=hunter2", Err(BadAddress::Extras)),
+        ];
+        for (text, expected) in cases {
+            let parsed = text.parse::<PrometheusAddress>().map(|address| address.to_string());
+            assert_eq!(parsed, expected.map(String::from), "{text}");
+        }
+    }
+
+    #[test]
+    fn good_settings_survive_beside_bad_and_unknown_ones() {
+        let data = [
+            ("netpol.restoreUsers", "velero, kasten\r\nstash\n"),
+            ("prometheus.adress", "http://typo"),
+            ("prometheus.ca", " "),
+            ("prometheus.timeout", "5"),
+        ];
+        let (settings, faults) = Settings::read(&data.map(|(k, v)| (k.into(), v.into())).into());
+        let expected = Settings {
+            restore_users: vec!["velero".into(), "kasten".into(), "stash".into()],
+            unknown_keys: vec!["prometheus.adress".into()],
+            ..Settings::default()
+        };
+        assert_eq!(settings, expected);
+        assert_eq!(
+            faults.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            ["prometheus.timeout in configmap/picchu-config: \"5\": \
+              use a duration such as 30s, 5m or 1h30m"]
+        );
+    }
+}

@@ -1,0 +1,78 @@
+//! Users' text: kept as written, and quoted safely in messages.
+
+use std::{borrow::Cow, fmt, marker::PhantomData, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+/// What to write in place of text that spells nothing.
+pub(crate) type Advice = &'static str;
+
+/// Text that should spell a `T`.
+///
+/// It is parsed when used, not when decoded, so that one mistyped word neither hides an object's
+/// other faults nor makes a stored object unreadable.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(transparent, bound = "")]
+pub(crate) struct Spelled<T> {
+    text: String,
+    #[serde(skip)]
+    meaning: PhantomData<T>,
+}
+
+impl<T: FromStr> Spelled<T> {
+    /// `None` for empty text, which the reference API treats as unset.
+    pub(crate) fn parse(&self) -> Result<Option<T>, T::Err> {
+        (!self.text.is_empty()).then(|| self.text.parse()).transpose()
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl<T> Default for Spelled<T> {
+    fn default() -> Self {
+        Self { text: String::new(), meaning: PhantomData }
+    }
+}
+
+impl<T: fmt::Display> From<T> for Spelled<T> {
+    fn from(value: T) -> Self {
+        Self { text: value.to_string(), meaning: PhantomData }
+    }
+}
+
+impl<T> JsonSchema for Spelled<T> {
+    fn schema_name() -> Cow<'static, str> {
+        String::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        String::json_schema(generator)
+    }
+}
+
+/// Shows text in quotes, with control characters escaped and a long value cut short.
+pub(crate) struct Quoted<'a>(pub &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LONGEST: usize = 80;
+        match self.0.char_indices().nth(LONGEST) {
+            Some((end, _)) => write!(f, "{:?}...", &self.0[..end]),
+            None => write!(f, "{:?}", self.0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_escapes_control_characters_and_cuts_on_a_character_boundary() {
+        assert_eq!(Quoted("a\x1b[2J\n").to_string(), r#""a\u{1b}[2J\n""#);
+        assert_eq!(Quoted(&"é".repeat(81)).to_string(), format!("\"{}\"...", "é".repeat(80)));
+    }
+}

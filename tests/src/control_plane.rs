@@ -1,0 +1,137 @@
+//! etcd, kube-apiserver and kube-controller-manager, with no node.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Authority, Call, Daemon, KeyKind, free_port, program, wait_for};
+
+/// A real Kubernetes control plane on loopback.
+pub struct ControlPlane {
+    // Declared first, so that they stop before their folder goes.
+    daemons: Vec<Daemon>,
+    folder: TempDir,
+    port: u16,
+    /// It has signed the API server's certificate.
+    pub authority: Authority,
+}
+
+impl ControlPlane {
+    /// Starts one, and waits until its controllers are at work.
+    pub fn start() -> Result<Self> {
+        let (folder, authority) = (TempDir::with_prefix("picchu-cluster-")?, Authority::new()?);
+        let mut plane = Self { daemons: vec![], folder, port: free_port()?, authority };
+        plane.authority.issue(KeyKind::SHIPPED, plane.folder.path())?;
+        let token = program("openssl", "rand -hex 16").ok()?;
+        fs::write(plane.file("tokens.csv"), format!("{},admin,1,system:masters\n", token.trim()))?;
+        plane.write_kubeconfig("kubeconfig", &token)?;
+
+        let (etcd, peer, port) = (loopback_url()?, loopback_url()?, plane.port);
+        plane.spawn("etcd", &format!("--listen-client-urls {etcd} --advertise-client-urls {etcd} --listen-peer-urls {peer}"))?;
+        // A loopback address may be advertised only with the endpoint reconciler off.
+        let words = format!(
+            "--etcd-servers {etcd} --secure-port {port} --bind-address 127.0.0.1 \
+             --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
+             --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv \
+             --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 \
+             --service-account-key-file tls.key --service-account-signing-key-file tls.key \
+             --service-account-issuer https://kubernetes.default.svc"
+        );
+        let mut server = program("kube-apiserver", &words)
+            .within(&plane.folder)
+            .start(plane.file("kube-apiserver.log"))?;
+        server.wait_until(|| plane.kubectl("get --raw /readyz").ok().map(drop))?;
+        plane.daemons.push(server);
+        plane.spawn(
+            "kube-controller-manager",
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 \
+             --service-account-private-key-file tls.key --use-service-account-credentials \
+             --flex-volume-plugin-dir plugins",
+        )?;
+        // The edit role is empty until a controller has gathered its rules.
+        wait_for("the controllers", || {
+            ensure!(
+                plane.get("clusterrole edit")?["rules"].is_array(),
+                "the edit role has no rules"
+            );
+            Ok(())
+        })?;
+        Ok(plane)
+    }
+
+    fn spawn(&mut self, name: &str, words: &str) -> Result<()> {
+        let daemon =
+            program(name, words).within(&self.folder).start(self.file(&format!("{name}.log")))?;
+        self.daemons.push(daemon);
+        Ok(())
+    }
+
+    /// A path in its scratch folder.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The API server's URL.
+    pub fn server(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// Writes a kubeconfig that presents `token`, and gives its path.
+    pub fn write_kubeconfig(&self, name: &str, token: &str) -> Result<PathBuf> {
+        let cluster =
+            json!({ "server": self.server(), "certificate-authority": self.authority.file() });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{ "name": "lab", "cluster": cluster }],
+            "users": [{ "name": "user", "user": { "token": token.trim() } }],
+            "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": "user" } }],
+            "current-context": "lab",
+        });
+        fs::write(self.file(name), kubeconfig.to_string())?;
+        Ok(self.file(name))
+    }
+
+    /// kubectl, as an administrator. `picchu ...` reaches this build's plugin.
+    pub fn kubectl(&self, words: &str) -> Call {
+        program("kubectl", words)
+            .env("KUBECONFIG", self.file("kubeconfig"))
+            .env("HOME", self.folder.path())
+    }
+
+    /// `kubectl get WORDS -o json`
+    pub fn get(&self, words: &str) -> Result<Value> {
+        self.kubectl(&format!("get {words} -o json")).json()
+    }
+
+    /// `kubectl apply` of one object.
+    pub fn apply(&self, object: &Value) -> Result<()> {
+        self.kubectl("apply -f -").input(object).ok().map(drop)
+    }
+
+    /// A merge patch of the object that `words` name.
+    pub fn patch(&self, words: &str, patch: &Value) -> Call {
+        self.kubectl(&format!("patch {words} --type merge -p")).arg(patch.to_string())
+    }
+
+    /// Creates the CRDs of a file, and waits until they are served.
+    pub fn create_crds(&self, file: &Path) -> Result<()> {
+        self.kubectl("create -f").arg(file).ok()?;
+        wait_for("the CRDs", || self.kubectl("wait --for condition=Established -f").arg(file).ok())
+            .map(drop)
+    }
+
+    /// Waits until the object that `words` name is gone.
+    pub fn wait_gone(&self, words: &str) -> Result<()> {
+        wait_for(words, || self.kubectl(&format!("get {words}")).exits(1, "(NotFound)")).map(drop)
+    }
+}
+
+fn loopback_url() -> Result<String> {
+    Ok(format!("http://127.0.0.1:{}", free_port()?))
+}

@@ -1,0 +1,62 @@
+//! Certificates from the real `openssl`, in cert-manager's place.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::program;
+
+/// A key's algorithm and encoding.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyKind {
+    /// The arguments of `openssl genpkey`.
+    pub algorithm: &'static str,
+    /// PKCS#8, as opposed to the algorithm's own format, which cert-manager calls PKCS1.
+    pub pkcs8: bool,
+}
+
+impl KeyKind {
+    /// What the shipped Certificate asks for.
+    pub const SHIPPED: Self =
+        Self { algorithm: "-algorithm EC -pkeyopt ec_paramgen_curve:P-256", pkcs8: false };
+}
+
+/// A certificate authority.
+pub struct Authority {
+    folder: TempDir,
+}
+
+impl Authority {
+    /// A new one, which nothing trusts.
+    pub fn new() -> Result<Self> {
+        let folder = TempDir::with_prefix("picchu-ca-")?;
+        let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 30 \
+                     -subj /CN=picchu-test-ca -keyout ca.key -out ca.crt";
+        program("openssl", words).within(&folder).ok()?;
+        Ok(Self { folder })
+    }
+
+    /// Its certificate's file.
+    pub fn file(&self) -> PathBuf {
+        self.folder.path().join("ca.crt")
+    }
+
+    /// Writes `tls.crt` and `tls.key`, for 127.0.0.1, into `folder`.
+    pub fn issue(&self, kind: KeyKind, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        let key = program("openssl", &format!("genpkey {}", kind.algorithm)).ok()?;
+        let encoding = if kind.pkcs8 { "" } else { "-traditional" };
+        program("openssl", &format!("pkey {encoding} -out tls.key"))
+            .input(&key)
+            .within(folder)
+            .ok()?;
+        let words = "req -x509 -key tls.key -days 7 -subj /CN=picchu-test -out tls.crt \
+                     -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        let signed = program("openssl", words).arg("-CA").arg(self.file()).arg("-CAkey");
+        signed.arg(self.folder.path().join("ca.key")).within(folder).ok().map(drop)
+    }
+}

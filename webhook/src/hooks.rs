@@ -1,0 +1,89 @@
+//! `POST /mutate` and `POST /validate`.
+
+use std::{fmt::Display, sync::Arc, time::Instant};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::State,
+    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use picchu::admission::{self, Facts, Request, Review, Ruling, Verdict};
+
+use crate::{
+    body::Budget,
+    cluster::Cluster,
+    metrics::{Hook, Metrics},
+};
+
+struct Hooks {
+    cluster: Arc<Cluster>,
+    metrics: Arc<Metrics>,
+    budget: Budget,
+}
+
+pub(crate) fn router(cluster: Arc<Cluster>, metrics: Arc<Metrics>) -> Router {
+    let route = |hook| {
+        post(
+            move |State(hooks): State<Arc<Hooks>>, body| async move { hooks.answer(hook, body).await },
+        )
+    };
+    Router::new()
+        .route("/mutate", route(Hook::Mutate))
+        .route("/validate", route(Hook::Validate))
+        .with_state(Arc::new(Hooks { cluster, metrics, budget: Budget::default() }))
+}
+
+impl Hooks {
+    async fn answer(&self, hook: Hook, body: Body) -> Response {
+        let started = Instant::now();
+        let body = match self.budget.read(body).await {
+            Ok(body) => body,
+            Err(error) => return self.reject(error.status(), &error),
+        };
+        let Review { uid, request } = match Review::parse(&body.bytes) {
+            Ok(review) => review,
+            Err(error) => return self.reject(StatusCode::BAD_REQUEST, &error),
+        };
+        let verdict = match hook {
+            Hook::Mutate => admission::mutate(&request),
+            Hook::Validate => self.validate(&request).await,
+        };
+        if let Some(denial) = &verdict.denial {
+            // The message may quote the object, so it goes to the requester alone.
+            let (reason, _) = denial.class();
+            let (namespace, name, user) = (&*request.namespace, &*request.name, request.username());
+            tracing::info!(uid = &*uid, kind = ?request.kind, namespace, name, user, reason, "denied");
+        }
+        self.metrics.count_review(hook, request.kind, &verdict, started.elapsed());
+        match verdict.to_review(&uid) {
+            Ok(json) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json)
+                .into_response(),
+            Err(error) => self.reject(StatusCode::INTERNAL_SERVER_ERROR, &error),
+        }
+    }
+
+    async fn validate(&self, request: &Request<'_>) -> Verdict {
+        let settings = self.cluster.settings();
+        let facts = Facts {
+            restore_users: &settings.restore_users,
+            namespace_terminating: self.cluster.is_terminating(&request.namespace),
+        };
+        match admission::validate(request, facts) {
+            Ruling::Decided(verdict) => verdict,
+            Ruling::Ask(inquiry) => {
+                let answers = self.cluster.ask(&request.user, inquiry.claims()).await;
+                inquiry.decide(&answers)
+            }
+        }
+    }
+
+    /// Answers a request that has no uid to echo.
+    fn reject(&self, status: StatusCode, why: &impl Display) -> Response {
+        self.metrics.count_rejection(status);
+        tracing::info!(status = status.as_u16(), "rejected a request that is not a review");
+        (status, format!("{why:.300}\n", why = why.to_string())).into_response()
+    }
+}
