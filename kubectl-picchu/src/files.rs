@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::core::TypeMeta;
 use serde::Deserialize;
 use serde_json::Value;
@@ -72,14 +72,30 @@ pub(crate) fn parse(mut bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
             max_nodes: 2_000_000,
             max_events: 4_000_000,
             max_documents: 100_000,
+            max_recorded_anchor_events: 100_000,
             enforce_alias_anchor_ratio: false,
         },
     };
     let mut manifests = vec![];
     for (index, document) in serde_saphyr::read_with_options(&mut bytes, options).enumerate() {
-        collect(document?, &mut manifests).with_context(|| format!("document {}", index + 1))?;
+        collect(document.map_err(explain)?, &mut manifests)
+            .with_context(|| format!("document {}", index + 1))?;
     }
     Ok(manifests)
+}
+
+/// The parser names a limit by its internal counter.
+fn explain(error: serde_saphyr::Error) -> anyhow::Error {
+    use serde_saphyr::Error::{AliasReplayLimitExceeded, Budget};
+    let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
+    let error = anyhow::Error::from(error);
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref());
+    if causes.any(|cause| matches!(cause, Budget { .. } | AliasReplayLimitExceeded { .. })) {
+        return anyhow!(
+            "it passes the limit on nesting, values or aliases{line}; split or flatten it"
+        );
+    }
+    error
 }
 
 fn collect(mut object: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {

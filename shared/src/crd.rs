@@ -50,8 +50,24 @@ fn tidy(schema: &mut JSONSchemaProps) {
 /// Leaves out the descriptions inside a Kubernetes type. With them, the Revision CRD would exceed
 /// the 256 KiB annotation that a client-side `kubectl apply` stores it in.
 pub(crate) fn embedded(schema: &mut Schema) {
-    let mut forget = RecursiveTransform(|inner: &mut Schema| drop(inner.remove("description")));
-    transform_subschemas(&mut forget, schema);
+    let mut trim = RecursiveTransform(|inner: &mut Schema| {
+        inner.remove("description");
+        allow_nameless_reference(inner);
+    });
+    transform_subschemas(&mut trim, schema);
+}
+
+/// k8s-openapi requires the name in a local reference. Kubernetes and the reference's CRDs do not.
+fn allow_nameless_reference(schema: &mut Schema) {
+    let about_name = schema.pointer("/properties/name/description").and_then(Value::as_str);
+    if about_name.is_some_and(|text| text.contains("is allowed to be empty"))
+        && let Some(Value::Array(required)) = schema.get_mut("required")
+    {
+        required.retain(|field| field != "name");
+        if required.is_empty() {
+            schema.remove("required");
+        }
+    }
 }
 
 /// An object whose shape belongs to another project. It is kept whole.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned,
     crypto::aws_lc_rs::default_provider,
@@ -76,6 +76,13 @@ impl Https {
         self.send([])
     }
 
+    /// Reads the `100 Continue` by which the server shows that it has begun on a request.
+    pub fn go_ahead(&mut self) -> Result<()> {
+        let head = head(&mut self.0)?;
+        ensure!(head == ["http/1.1 100 continue"], "{head:?}");
+        Ok(())
+    }
+
     /// Reads one response.
     pub fn answer(&mut self) -> Result<Answer> {
         Answer::read(&mut self.0)
@@ -103,8 +110,7 @@ impl Answer {
     }
 
     fn read(stream: &mut impl BufRead) -> Result<Self> {
-        let head = stream.lines().take_while(|line| !matches!(line.as_deref(), Ok("")));
-        let head = head.map(|line| Ok(line?.to_lowercase())).collect::<Result<Vec<_>>>()?;
+        let head = head(stream)?;
         let status = head
             .first()
             .and_then(|line| line.split(' ').nth(1))
@@ -119,4 +125,10 @@ impl Answer {
             body,
         })
     }
+}
+
+/// The lines of a response's head, in lower case.
+fn head(stream: &mut impl BufRead) -> Result<Vec<String>> {
+    let lines = stream.lines().take_while(|line| !matches!(line.as_deref(), Ok("")));
+    lines.map(|line| Ok(line?.to_lowercase())).collect()
 }

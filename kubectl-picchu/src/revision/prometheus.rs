@@ -3,9 +3,14 @@
 //! Every Revision shares the same two queries, and the answers are filtered here. So no user's text
 //! reaches PromQL, and a pass makes two requests however many Revisions it has.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use http::{Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Limited};
 use kube::{Client, Config, client::Body};
 use moka::future::Cache;
@@ -27,6 +32,7 @@ pub struct Prometheus {
     address: PrometheusAddress,
     client: Client,
     prefix: String,
+    token_file: Option<PathBuf>,
     timeout: Duration,
     /// Failures are kept too, so that a dead Prometheus costs a pass one timeout, and not one for
     /// each Revision.
@@ -37,7 +43,7 @@ pub struct Prometheus {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PrometheusOptions {
-    /// A file that holds a bearer token. It is read again as it rotates.
+    /// A file that holds a bearer token. It is read for each query, so it may rotate.
     pub token_file: Option<PathBuf>,
     /// The certificate authorities to trust, in PEM, instead of the system's.
     pub ca: Option<String>,
@@ -100,7 +106,9 @@ impl Prometheus {
         // moka refuses a life of over a thousand years by panicking.
         let answers =
             Cache::builder().time_to_live(options.cache_ttl.min(Duration::from_hours(24))).build();
-        Ok(Self { address, client, prefix, timeout: options.timeout, answers })
+        let token_file = options.token_file.clone();
+        token_file.as_deref().map(bearer).transpose().map_err(SetupError)?;
+        Ok(Self { address, client, prefix, token_file, timeout: options.timeout, answers })
     }
 
     pub(crate) fn address(&self) -> &PrometheusAddress {
@@ -111,8 +119,11 @@ impl Prometheus {
         let query =
             form_urlencoded::Serializer::new(String::new()).append_pair("query", promql).finish();
         let exchange = async {
-            let request =
+            let mut request =
                 Request::get(format!("{}/api/v1/query?{query}", self.prefix)).body(Body::empty())?;
+            if let Some(file) = &self.token_file {
+                request.headers_mut().insert(AUTHORIZATION, bearer(file)?);
+            }
             let (head, body) = self.client.send(request).await?.into_parts();
             Ok::<_, tower::BoxError>((
                 head.status,
@@ -131,15 +142,14 @@ impl Prometheus {
     }
 }
 
-/// kube's client is an HTTP client with CAs and token files, so picchu needs no second one.
+/// kube's client is an HTTP client that takes a CA, so picchu needs no second one.
 fn direct_client(
     address: &PrometheusAddress,
     options: &PrometheusOptions,
 ) -> Result<Client, SetupError> {
     let mut config = Config::new(address.to_string().parse().map_err(SetupError::new)?);
     config.default_retry = false;
-    config.auth_info.token_file =
-        options.token_file.as_ref().map(|path| path.display().to_string());
+
     if let Some(pem) = &options.ca {
         let roots =
             CertificateDer::pem_slice_iter(pem.as_bytes()).map(|root| root.map(|der| der.to_vec()));
@@ -147,10 +157,17 @@ fn direct_client(
         config.root_cert =
             Some(roots.ok_or_else(|| SetupError::new("its CA is not a certificate in PEM"))?);
     }
-    Client::try_from(config).map_err(|error| match error {
-        kube::Error::Auth(error) => SetupError::new(error),
-        other => SetupError::new(other),
-    })
+    Client::try_from(config).map_err(SetupError::new)
+}
+
+/// kube would send a token file's final newline as part of the token.
+fn bearer(file: &Path) -> Result<HeaderValue, String> {
+    let name = file.display();
+    let token = fs::read_to_string(file).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+    let mut header = header.map_err(|_| format!("{name} must hold a token on one line"))?;
+    header.set_sensitive(true);
+    Ok(header)
 }
 
 impl AlertSource for Prometheus {

@@ -620,7 +620,6 @@ spec:
                                     type: boolean
                                 required:
                                 - key
-                                - name
                                 type: object
                               fieldRef:
                                 properties:
@@ -667,7 +666,6 @@ spec:
                                     type: boolean
                                 required:
                                 - key
-                                - name
                                 type: object
                             type: object
                         required:
@@ -1368,7 +1366,6 @@ spec:
                                           type: boolean
                                       required:
                                       - key
-                                      - name
                                       type: object
                                     fieldRef:
                                       properties:
@@ -1415,7 +1412,6 @@ spec:
                                           type: boolean
                                       required:
                                       - key
-                                      - name
                                       type: object
                                   type: object
                               required:
@@ -1431,8 +1427,6 @@ spec:
                                       type: string
                                     optional:
                                       type: boolean
-                                  required:
-                                  - name
                                   type: object
                                 prefix:
                                   type: string
@@ -1442,8 +1436,6 @@ spec:
                                       type: string
                                     optional:
                                       type: boolean
-                                  required:
-                                  - name
                                   type: object
                               type: object
                             type: array
@@ -2127,8 +2119,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               user:
                                 type: string
@@ -2145,8 +2135,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               volumeID:
                                 type: string
@@ -2177,8 +2165,6 @@ spec:
                                 type: string
                               optional:
                                 type: boolean
-                            required:
-                            - name
                             type: object
                           csi:
                             properties:
@@ -2190,8 +2176,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               readOnly:
                                 type: boolean
@@ -2447,8 +2431,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                             required:
                             - driver
@@ -2540,8 +2522,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               targetPortal:
                                 type: string
@@ -2658,8 +2638,6 @@ spec:
                                           type: string
                                         optional:
                                           type: boolean
-                                      required:
-                                      - name
                                       type: object
                                     downwardAPI:
                                       properties:
@@ -2736,8 +2714,6 @@ spec:
                                           type: string
                                         optional:
                                           type: boolean
-                                      required:
-                                      - name
                                       type: object
                                     serviceAccountToken:
                                       properties:
@@ -2792,8 +2768,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               user:
                                 type: string
@@ -2815,8 +2789,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               sslEnabled:
                                 type: boolean
@@ -2868,8 +2840,6 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                required:
-                                - name
                                 type: object
                               volumeName:
                                 type: string

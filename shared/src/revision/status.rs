@@ -78,9 +78,10 @@ impl Assessment<'_> {
     /// The outcome, and the one thing that the caller most needs to know.
     pub(super) fn outcome(&self) -> (Outcome, String) {
         if let Some(failure) = &self.failure {
-            let way_out = match self.revision.spec.failed {
-                true => "set it to false".into(),
-                false => format!("run kubectl picchu revision retry {}", self.revision.name_any()),
+            let way_out = if self.revision.spec.failed {
+                "set it to false".into()
+            } else {
+                format!("run kubectl picchu revision retry {}", self.revision.name_any())
             };
             return (Outcome::Failed, format!("{}; to try again, {way_out}", failure.message));
         }

@@ -119,17 +119,18 @@ pub(crate) fn admit(request: &Request<'_>, facts: Facts<'_>) -> Result<Ruling, D
 }
 
 fn false_mark(policy: &str, owner: Option<&Owner>, fault: &impl std::fmt::Display) -> Denial {
-    let owned = owner.map(|owner| format!("is owned by {owner}, and ")).unwrap_or_default();
+    let holder = owner.map(|owner| format!("is owned by {owner}, and ")).unwrap_or_default();
     Denial::Forbidden(format!(
-        "NetworkPolicy {policy} {owned}would have a false owner mark: {fault}; \
+        "NetworkPolicy {policy} {holder}would have a false owner mark: {fault}; \
          kubectl picchu netpol create writes a true one"
     ))
 }
 
 fn mark_claims(before: Option<&Owner>, after: Option<&Owner>) -> Vec<Claim> {
-    let roles = match before == after {
-        true => [(before, Role::Staying), (None, Role::Arriving)],
-        false => [(before, Role::Leaving), (after, Role::Arriving)],
+    let roles = if before == after {
+        vec![(before, Role::Staying)]
+    } else {
+        vec![(before, Role::Leaving), (after, Role::Arriving)]
     };
     roles
         .into_iter()

@@ -27,7 +27,6 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Version", type_ = "string", json_path = ".status.kubernetes.version"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
-#[expect(clippy::struct_excessive_bools, reason = "the reference API has these fields")]
 pub struct ClusterSpec {
     /// Whether the cluster takes part in its fleet.
     enabled: bool,

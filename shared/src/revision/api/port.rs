@@ -13,7 +13,6 @@ use crate::{
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["name"]))]
-#[expect(clippy::struct_field_names, reason = "the reference API has these fields")]
 pub(crate) struct Port {
     /// The port's name, in the container and in the Service.
     pub name: String,

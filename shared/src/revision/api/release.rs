@@ -100,7 +100,6 @@ pub(crate) struct Canary {
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[expect(clippy::struct_excessive_bools, reason = "the reference API has these fields")]
 pub(crate) struct ExternalTest {
     /// Whether the release waits for the test.
     pub enabled: bool,

@@ -38,7 +38,6 @@ use super::{status::RevisionStatus, target::Target};
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Image", type_ = "string", json_path = ".spec.app.image", priority = 1)
 )]
-#[expect(clippy::struct_excessive_bools, reason = "the reference API has these fields")]
 pub struct RevisionSpec {
     /// The app and its version.
     pub(crate) app: App,

@@ -84,7 +84,6 @@ impl FromStr for Percent {
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[expect(clippy::struct_field_names, reason = "the reference API has these fields")]
 pub(crate) struct ObjectiveLabels {
     /// Labels for alerts.
     pub alert_labels: BTreeMap<String, String>,

@@ -52,11 +52,11 @@ impl World {
         for action in plan.stages.iter().flatten() {
             match &action.change {
                 Change::Create(manager) | Change::Apply(manager) => {
-                    self.managers.push(manager.clone())
+                    self.managers.push(manager.clone());
                 }
                 Change::Patch(_, patch) => json_patch::merge(&mut self.revisions[index], patch),
                 Change::ReplaceStatus(_, status) => {
-                    self.revisions[index]["status"] = status.clone()
+                    self.revisions[index]["status"] = status.clone();
                 }
                 Change::Delete(_) => drop(self.revisions.remove(index)),
             }

@@ -1,0 +1,113 @@
+//! The files under `manifests/`.
+
+use std::fs;
+
+use anyhow::Result;
+use picchu_tests::{ControlPlane, data, program, root};
+use serde_json::{Value, json};
+
+use crate::fixtures::read_yaml;
+
+#[test]
+fn the_crds_are_what_the_types_generate() -> Result<()> {
+    let (folder, crds) = (root().join("manifests/base/crds"), picchu::crd::all());
+    assert_eq!(fs::read_dir(&folder)?.count(), crds.len());
+    for crd in crds {
+        let file = folder.join(format!("{}.yaml", crd.spec.names.plural));
+        assert!(read_yaml(&file)? == json!(crd), "{} is stale: run ./dev crds", file.display());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_plain_apply_installs_the_crds_with_descriptions_and_columns() -> Result<()> {
+    let plane = ControlPlane::start()?;
+    plane.kubectl("apply -f manifests/base/crds --warnings-as-errors").ok()?;
+    crate::fixtures::eventually(|| plane.kubectl("apply -f manifests/examples"))?;
+    let table = plane.kubectl("get picchu").ok()?;
+    let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        words.contains("NAME APP TAG VALID HEALTH FAILED AGE") && words.contains("us-east us true"),
+        "{table}"
+    );
+    picchu_tests::wait_for("the schema", || {
+        plane.kubectl("explain revision.spec.targets.release.max").exits(0, "The most traffic")
+    })?;
+    Ok(())
+}
+
+#[test]
+fn install_applies_exactly_the_kustomize_base() -> Result<()> {
+    let objects = |words: &str| -> Result<Vec<Value>> {
+        let mut objects: Vec<Value> =
+            serde_saphyr::from_multiple(&program("kubectl", words).ok()?)?;
+        objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]["name"]));
+        Ok(objects)
+    };
+    let (base, installed) =
+        (objects("kustomize manifests/base")?, objects("picchu install --dry-run -o yaml")?);
+    assert!(base.len() > 20 && base == installed);
+    let image = format!("image: localhost/picchu:{}\n", env!("CARGO_PKG_VERSION"));
+    program("kubectl", "kustomize manifests/base").exits(0, &image).map(drop)
+}
+
+/// The places where `ours` would prune or refuse what `theirs` stores.
+fn losses(path: &str, theirs: &Value, ours: &Value, found: &mut Vec<String>) {
+    if ours.is_null() {
+        return found.push(format!("{path} is pruned"));
+    }
+    // The 2022 CRD was generated with wrong types and without `required` in places.
+    let strict = path.starts_with("v1.6.0");
+    if strict
+        && (&theirs["type"], &theirs["x-kubernetes-int-or-string"])
+            != (&ours["type"], &ours["x-kubernetes-int-or-string"])
+    {
+        found.push(format!("{path} has another type"));
+    }
+    for name in ours["required"].as_array().into_iter().flatten().filter(|_| strict) {
+        if !theirs["required"].as_array().is_some_and(|required| required.contains(name)) {
+            found.push(format!("{path} newly requires {name}"));
+        }
+    }
+    let keeps_all = |schema: &Value| schema["x-kubernetes-preserve-unknown-fields"] == true;
+    if keeps_all(theirs) && !keeps_all(ours) {
+        found.push(format!("{path} loses unknown fields"));
+    }
+    for (name, schema) in theirs["properties"].as_object().into_iter().flatten() {
+        let ours = ours["properties"]
+            .get(name)
+            .or(ours.get("additionalProperties"))
+            .map_or((!keeps_all(ours)).then_some(&Value::Null), Some);
+        ours.inspect(|ours| losses(&format!("{path}.{name}"), schema, ours, found));
+    }
+    for inner in
+        ["items", "additionalProperties"].into_iter().filter(|inner| theirs[inner].is_object())
+    {
+        losses(path, &theirs[inner], &ours[inner], found);
+    }
+}
+
+#[test]
+#[ignore = "needs PICCHU_TEST_DATA"]
+fn no_field_of_the_references_crds_is_pruned() -> Result<()> {
+    let mut found = vec![];
+    for crd in picchu::crd::all() {
+        let (plural, ours) = (&crd.spec.names.plural, json!(crd.spec.versions[0].schema));
+        for (version, pointer) in
+            [("v1.6.0", "/spec/versions/0/schema"), ("2022-06", "/spec/validation")]
+        {
+            let theirs = read_yaml(&data(&format!(
+                "picchu/crds/{version}/picchu.medium.engineering_{plural}.yaml"
+            ))?)?;
+            for part in ["spec", "status"] {
+                let part_of =
+                    |schema: &Value| schema["openAPIV3Schema"]["properties"][part].clone();
+                let theirs = part_of(theirs.pointer(pointer).unwrap());
+                assert!(theirs["properties"].is_object());
+                losses(&format!("{version} {plural} {part}"), &theirs, &part_of(&ours), &mut found);
+            }
+        }
+    }
+    assert_eq!(found, Vec::<String>::new());
+    Ok(())
+}
