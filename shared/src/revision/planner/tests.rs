@@ -40,7 +40,9 @@ impl World {
             unreadable_managers: vec![],
         };
         let plans = plan(&snapshot, self.now);
-        plans.iter().for_each(|plan| self.carry_out(plan));
+        for plan in &plans {
+            self.carry_out(plan);
+        }
         self.now += RECHECK;
         plans
     }
