@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # To count the rollouts that nobody drives.
+  - apiGroups: [picchu.medium.engineering]
+    resources: [releasemanagers]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -72,7 +72,7 @@ fn allow_nameless_reference(schema: &mut Schema) {
 
 /// An object whose shape belongs to another project. It is kept whole.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub(crate) struct Foreign(serde_json::Map<String, Value>);
+pub(crate) struct Foreign(pub serde_json::Map<String, Value>);
 
 impl JsonSchema for Foreign {
     fn schema_name() -> Cow<'static, str> {

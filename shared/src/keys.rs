@@ -17,6 +17,33 @@ pub const UNWATCHED_NAMESPACES: [&str; 3] = [SYSTEM_NAMESPACE, "kube-system", "k
 pub const APP: &str = "picchu.medium.engineering/app";
 /// Label: the target that an object belongs to.
 pub const TARGET: &str = "picchu.medium.engineering/target";
+/// Label: the tag that an object belongs to.
+pub const TAG: &str = "picchu.medium.engineering/tag";
+/// Label: a pod's tag, by which Istio subsets select it.
+pub const POD_TAG: &str = "tag.picchu.medium.engineering";
+/// Label: the namespace of the ReleaseManager that an object in a fleet belongs to. With [`APP`]
+/// and [`TARGET`], it marks the object as picchu's.
+pub const DELIVERY_NAMESPACE: &str = "picchu.medium.engineering/delivery-namespace";
+/// Label: `"true"` on the pods that the app's Service selects.
+pub const SERVING: &str = "picchu.medium.engineering/serving";
+/// Label, with any value: leave this ReleaseManager or generated object alone.
+pub const IGNORE: &str = "picchu.medium.engineering/ignore";
+/// Label: the kind that a generated object belongs to.
+pub const OWNER_TYPE: &str = "picchu.medium.engineering/ownerType";
+/// Label: the ReleaseManager that a generated object belongs to.
+pub const OWNER_NAME: &str = "picchu.medium.engineering/ownerName";
+/// Label: `slo` or `canary`, on a PrometheusRule.
+pub const RULE_TYPE: &str = "picchu.medium.engineering/ruleType";
+/// Annotation: `hpa` on an autoscaled ReplicaSet.
+pub const AUTOSCALER: &str = "picchu.medium.engineering/autoscaler";
+/// Annotation: a hash of the pod template that a ReplicaSet was made with.
+pub const TEMPLATE_HASH: &str = "picchu.medium.engineering/template-hash";
+/// Annotation: a hash of which fields picchu applied, which shows when one has to be removed.
+pub const FIELDS_HASH: &str = "picchu.medium.engineering/fields-hash";
+/// The reference's finalizer on a ReleaseManager. picchu honours it, and adds none.
+pub const MANAGER_FINALIZER: &str = "picchu.medium.engineering/releasemanager";
+/// The reference's finalizer on a Cluster.
+pub const CLUSTER_FINALIZER: &str = "picchu.medium.engineering/cluster";
 /// Label: the fleet of a Cluster or a ReleaseManager.
 pub const FLEET: &str = "picchu.medium.engineering/fleet";
 /// Label prefix: a Revision has one empty label for each fleet that it targets.
@@ -35,3 +62,12 @@ pub const OWNER_HASH: &str = "picchu.medium.engineering/owner-hash";
 
 /// Label: which part of picchu's installation an object is.
 pub const COMPONENT: &str = "picchu.medium.engineering/component";
+
+/// The fleet that means the current cluster, unless a Cluster claims the name.
+pub const LOCAL_FLEET: &str = "local";
+/// The key of a Cluster's Secret that holds its credentials.
+pub const AUTH_INFO: &str = "auth-info";
+/// Pod annotation: keeps Karpenter from evicting the pod.
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+/// Pod annotation: the reference's way to set `terminationGracePeriodSeconds`.
+pub const GRACE_PERIOD: &str = "go.medium.engineering/PodTerminationGracePeriodSeconds";

@@ -1,6 +1,6 @@
 //! What a planner hands to the engine: the writes for one object, and how that object stands.
 
-use std::{fmt, time::Duration};
+use std::{borrow::Cow, fmt, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Time};
@@ -44,6 +44,8 @@ pub struct Plan {
     pub subject: ObjectId,
     /// A stage runs only when every action of the one before has succeeded.
     pub stages: Vec<Vec<Action>>,
+    /// Work in other clusters. The lanes start once the stages are done, and run side by side.
+    pub lanes: Vec<Lane>,
     /// How the subject stands afterwards.
     pub outcome: Outcome,
     /// The outcome in words.
@@ -54,6 +56,43 @@ pub struct Plan {
     pub under_way: bool,
     /// The next wake-up.
     pub requeue: Requeue,
+    /// What the subject is to the caller.
+    pub role: Role,
+    /// Whether its writes may make more work possible at once.
+    pub leads_on: bool,
+    /// Whether it goes on after a refusal, as a rollback must.
+    pub insists: bool,
+    /// The objects whose plans move this one. Once one has failed, waiting is pointless.
+    pub awaits: Vec<ObjectId>,
+}
+
+/// What an object is to the caller of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It was asked about.
+    Subject,
+    /// A subject depends on it, so its trouble is the run's.
+    Support,
+    /// It is only kept up to date.
+    Bystander,
+}
+
+/// A series of stages in one cluster. A failure in one lane stops no other.
+#[derive(Debug)]
+pub struct Lane {
+    /// Where it runs.
+    pub cluster: ClusterId,
+    /// A stage runs only when every action of the one before has succeeded.
+    pub stages: Vec<Vec<Action>>,
+}
+
+/// A Cluster object, or the implicit member of the fleet `local`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClusterId {
+    /// The delivery namespace.
+    pub namespace: String,
+    /// The Cluster's name.
+    pub name: String,
 }
 
 impl Plan {
@@ -63,12 +102,24 @@ impl Plan {
         Self {
             subject,
             stages: vec![],
+            lanes: vec![],
             outcome,
             summary,
             warnings: vec![],
             under_way: false,
             requeue: Requeue::No,
+            role: Role::Subject,
+            leads_on: false,
+            insists: false,
+            awaits: vec![],
         }
+    }
+
+    /// Makes the outcome at least this bad. The complaint replaces a summary that was none.
+    pub fn complain(&mut self, outcome: Outcome, complaint: String) {
+        let known = self.outcome >= Outcome::Failed;
+        self.summary = if known { format!("{}\n{complaint}", self.summary) } else { complaint };
+        self.outcome = self.outcome.max(outcome);
     }
 
     /// Adds a stage, unless it is empty.
@@ -90,7 +141,11 @@ pub struct Action {
     /// What is written.
     pub change: Change,
     /// What to call it afterwards, as in "revision/shop-v2 labelled".
-    pub done: &'static str,
+    pub done: Cow<'static, str>,
+    /// Whether it is bookkeeping, which people need not see.
+    pub routine: bool,
+    /// What it means, to be shown once it has succeeded.
+    pub news: Vec<String>,
     /// Published once the write has succeeded.
     pub events: Vec<Event>,
 }
@@ -102,12 +157,30 @@ pub enum Change {
     Create(Value),
     /// Server-side apply of a whole object that picchu owns.
     Apply(Value),
+    /// The same, but it fails if the object is not as it was seen: `None` is absent.
+    ApplyOver(Option<Seen>, Value),
     /// A JSON merge patch.
     Patch(Seen, Value),
     /// Replaces the status.
     ReplaceStatus(Seen, Value),
     /// Deletes the object.
     Delete(Seen),
+}
+
+impl Change {
+    /// The version that it rests on.
+    pub fn seen(&self) -> Option<&Seen> {
+        match self {
+            Self::Create(_) | Self::Apply(_) => None,
+            Self::ApplyOver(seen, _) => seen.as_ref(),
+            Self::Patch(seen, _) | Self::ReplaceStatus(seen, _) | Self::Delete(seen) => Some(seen),
+        }
+    }
+
+    /// Whether it is for an object that was absent.
+    pub fn creates(&self) -> bool {
+        matches!(self, Self::Create(_) | Self::ApplyOver(None, _))
+    }
 }
 
 /// The version of an object that a decision rests on. The write fails if the object has moved on.
@@ -127,8 +200,20 @@ impl From<&ObjectMeta> for Seen {
 
 impl Action {
     /// A write with no events.
-    pub fn new(object: ObjectId, change: Change, done: &'static str) -> Self {
-        Self { object, change, done, events: vec![] }
+    pub fn new(object: ObjectId, change: Change, done: impl Into<Cow<'static, str>>) -> Self {
+        Self { object, change, done: done.into(), routine: false, news: vec![], events: vec![] }
+    }
+
+    pub(crate) fn replace_status(
+        object: &impl Resource<DynamicType = ()>,
+        status: &impl Serialize,
+    ) -> Self {
+        let change = Change::ReplaceStatus(object.meta().into(), json!(status));
+        Self::new(ObjectId::of(object), change, "status updated").routine()
+    }
+
+    pub(crate) fn routine(self) -> Self {
+        Self { routine: true, ..self }
     }
 
     pub(crate) fn create(object: &(impl Resource<DynamicType = ()> + Serialize)) -> Self {
@@ -184,6 +269,21 @@ pub struct Unreadable {
     pub id: ObjectId,
     /// The field at fault, and why.
     pub problem: String,
+}
+
+/// The objects of a list that decode, and those that do not.
+#[derive(Debug)]
+pub struct Listed<K> {
+    /// Those that decode.
+    pub objects: Vec<K>,
+    /// The others.
+    pub unreadable: Vec<Unreadable>,
+}
+
+impl<K> Default for Listed<K> {
+    fn default() -> Self {
+        Self { objects: vec![], unreadable: vec![] }
+    }
 }
 
 /// Decodes JSON, naming the field at fault if that fails.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
+use jiff::{civil::Date, tz::TimeZone};
 use url::Url;
 
 use crate::{duration::GoDuration, names::Syntax, text::Quoted};
@@ -18,6 +19,14 @@ pub struct Settings {
     pub prometheus_ca: Option<String>,
     /// `prometheus.timeout`
     pub prometheus_timeout: Option<Duration>,
+    /// `release.timeZone`: the zone of schedules and holidays. Default UTC.
+    pub time_zone: Option<TimeZone>,
+    /// `release.holidays`
+    pub holidays: Vec<Date>,
+    /// `release.freeze`: no release starts, unless its schedule is `always`.
+    pub freeze: bool,
+    /// `release.drainTime`: how long pods stay after losing their traffic.
+    pub drain_time: Option<Duration>,
     /// `netpol.restoreUsers`: users whom NetworkPolicy ownership does not bind.
     pub restore_users: Vec<String>,
     /// Keys that this version does not know, for the caller to warn of.
@@ -51,18 +60,37 @@ impl Settings {
                 self.prometheus_address = Some(value.parse().map_err(|e| format!("{e}"))?);
             }
             "prometheus.ca" => self.prometheus_ca = Some(value.into()),
-            "prometheus.timeout" => {
-                let timeout = value.parse().map_err(|e| format!("{}: {e}", Quoted(value)));
-                self.prometheus_timeout = Some(timeout.map(|GoDuration(timeout)| timeout)?);
+            "prometheus.timeout" => self.prometheus_timeout = Some(duration(value)?),
+            "release.timeZone" => {
+                let unknown = |_| format!("{}: use a zone such as Europe/Paris", Quoted(value));
+                self.time_zone = Some(TimeZone::get(value).map_err(unknown)?);
             }
-            "netpol.restoreUsers" => {
-                let users = value.split(['\n', ',']).map(str::trim).filter(|user| !user.is_empty());
-                self.restore_users = users.map(String::from).collect();
+            "release.holidays" => {
+                let date = |day: &str| {
+                    day.parse()
+                        .map_err(|_| format!("{}: use a date such as 2026-12-25", Quoted(day)))
+                };
+                self.holidays = items(value).map(date).collect::<Result<_, _>>()?;
             }
+            "release.freeze" => {
+                self.freeze =
+                    value.parse().map_err(|_| format!("{}: use true or false", Quoted(value)))?;
+            }
+            "release.drainTime" => self.drain_time = Some(duration(value)?),
+            "netpol.restoreUsers" => self.restore_users = items(value).map(String::from).collect(),
             _ => self.unknown_keys.push(key.into()),
         }
         Ok(())
     }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse().map_err(|why| format!("{}: {why}", Quoted(text)));
+    parsed.map(|GoDuration(duration)| duration)
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(['\n', ',']).map(str::trim).filter(|item| !item.is_empty())
 }
 
 /// Where Prometheus is.
@@ -156,6 +184,27 @@ mod tests {
         for (text, expected) in cases {
             let parsed = text.parse::<PrometheusAddress>().map(|address| address.to_string());
             assert_eq!(parsed, expected.map(String::from), "{text}");
+        }
+    }
+
+    #[test]
+    fn release_settings_are_read_or_refused_by_name() {
+        let read = |key: &str, value: &str| Settings::read(&[(key.into(), value.into())].into());
+        assert_eq!(read("release.holidays", "2026-12-25,\r\n2027-01-01").0.holidays.len(), 2);
+        assert_eq!(
+            read("release.timeZone", "Asia/Tokyo").0.time_zone.unwrap().iana_name(),
+            Some("Asia/Tokyo")
+        );
+        assert!(read("release.freeze", "true\n").0.freeze);
+        let faults = [
+            ("release.holidays", "2026-12-25, 25/12", "\"25/12\": use a date"),
+            ("release.timeZone", "PDT", "\"PDT\": use a zone"),
+            ("release.freeze", "yes", "\"yes\": use true or false"),
+            ("release.drainTime", "10", "\"10\": use a duration"),
+        ];
+        for (key, value, problem) in faults {
+            let fault = read(key, value).1.remove(0);
+            assert!(fault.key == key && fault.problem.starts_with(problem), "{fault}");
         }
     }
 

@@ -26,6 +26,11 @@ impl<T: FromStr> Spelled<T> {
         (!self.text.is_empty()).then(|| self.text.parse()).transpose()
     }
 
+    /// `None` also for text that spells nothing, which validation reports.
+    pub(crate) fn meaning(&self) -> Option<T> {
+        self.parse().ok().flatten()
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.text
     }
@@ -64,6 +69,16 @@ impl fmt::Display for Quoted<'_> {
             None => write!(f, "{:?}", self.0),
         }
     }
+}
+
+/// `a, b, c`
+pub(crate) fn listed(items: impl IntoIterator<Item: fmt::Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `None` for empty text, which the reference API treats as unset.
+pub(crate) fn stated(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.into())
 }
 
 #[cfg(test)]

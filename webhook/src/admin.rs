@@ -15,6 +15,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 /// Served only once the certificate is loaded and the admission port is open.
 pub(crate) fn router(lifecycle: Lifecycle, cluster: Arc<Cluster>, metrics: Arc<Metrics>) -> Router {
+    let watched = cluster.clone();
     let ready = move || async move {
         if lifecycle.leaving.is_cancelled() {
             (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
@@ -25,6 +26,7 @@ pub(crate) fn router(lifecycle: Lifecycle, cluster: Arc<Cluster>, metrics: Arc<M
         }
     };
     let report = move || async move {
+        metrics.undriven_rollouts.set(watched.undriven_rollouts().try_into().unwrap_or(i64::MAX));
         let mut text = String::new();
         let encoded = encode(&mut text, &metrics.registry());
         encoded

@@ -1,9 +1,18 @@
 //! What the webhook knows of its cluster, kept current by watches.
 
-use std::{collections::HashSet, env, fmt::Debug, mem, path::Path, pin::pin, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    env,
+    fmt::Debug,
+    mem,
+    path::Path,
+    pin::pin,
+    sync::Arc,
+};
 
 use anyhow::Context;
 use futures::{StreamExt, future::join_all};
+use jiff::Timestamp;
 use k8s_openapi::{
     api::{
         authentication::v1::UserInfo,
@@ -14,7 +23,7 @@ use k8s_openapi::{
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     config::Kubeconfig,
-    core::PartialObjectMeta,
+    core::{DeserializeGuard, PartialObjectMeta},
     runtime::{
         WatchStreamExt,
         watcher::{self, Event},
@@ -23,6 +32,7 @@ use kube::{
 use picchu::{
     keys,
     netpol::{Access, Claim},
+    revision::ReleaseManager,
     settings::{self, Settings},
 };
 use tokio::sync::watch;
@@ -35,6 +45,8 @@ pub(crate) struct Cluster {
     reviewer: Option<Reviewer>,
     settings: watch::Sender<Option<Arc<Settings>>>,
     terminating: watch::Sender<Option<HashSet<String>>>,
+    /// When each unsettled rollout is due a run, by its ReleaseManager's uid.
+    rollouts: watch::Sender<HashMap<Option<String>, Timestamp>>,
 }
 
 impl Cluster {
@@ -59,6 +71,7 @@ impl Cluster {
         let client = Client::try_from(config).context("cannot make a Kubernetes client")?;
         let cluster = Self { reviewer: Some(Reviewer::new(client.clone())), ..Self::default() };
         tokio::spawn(follow_settings(client.clone(), cluster.settings.clone()));
+        tokio::spawn(follow_rollouts(client.clone(), cluster.rollouts.clone()));
         tokio::spawn(follow_namespaces(client, cluster.terminating.clone()));
         Ok(Arc::new(cluster))
     }
@@ -74,6 +87,11 @@ impl Cluster {
 
     pub(crate) fn is_terminating(&self, namespace: &str) -> bool {
         self.terminating.borrow().as_ref().is_some_and(|names| names.contains(namespace))
+    }
+
+    pub(crate) fn undriven_rollouts(&self) -> usize {
+        let now = Timestamp::now();
+        self.rollouts.borrow().values().filter(|due| **due < now).count()
     }
 
     /// An answer for each claim, in order.
@@ -130,6 +148,27 @@ async fn follow_namespaces(client: Client, cache: watch::Sender<Option<HashSet<S
         }
         Event::Delete(namespace) => cache.send_modify(|names| {
             names.get_or_insert_default().remove(&namespace.name_any());
+        }),
+    })
+    .await;
+}
+
+async fn follow_rollouts(client: Client, cache: watch::Sender<HashMap<Option<String>, Timestamp>>) {
+    let api = Api::<DeserializeGuard<ReleaseManager>>::all(client);
+    let due = |it: &DeserializeGuard<ReleaseManager>| {
+        Some((it.uid(), it.0.as_ref().ok()?.next_reconcile_by()?))
+    };
+    let mut listed = HashMap::new();
+    follow(api, watcher::Config::default(), |event| match event {
+        Event::Init => listed.clear(),
+        Event::InitApply(manager) => listed.extend(due(&manager)),
+        Event::InitDone => drop(cache.send_replace(mem::take(&mut listed))),
+        Event::Apply(manager) => cache.send_modify(|rollouts| {
+            rollouts.remove(&manager.uid());
+            rollouts.extend(due(&manager));
+        }),
+        Event::Delete(manager) => cache.send_modify(|rollouts| {
+            rollouts.remove(&manager.uid());
         }),
     })
     .await;

@@ -33,6 +33,7 @@ pub(crate) struct Metrics {
     rejections: Family<[(&'static str, u16); 1], Counter>,
     pub certificate_expiry: Gauge,
     pub certificate_failures: Counter,
+    pub undriven_rollouts: Gauge,
 }
 
 impl Default for Metrics {
@@ -44,6 +45,7 @@ impl Default for Metrics {
             rejections: Family::default(),
             certificate_expiry: Gauge::default(),
             certificate_failures: Counter::default(),
+            undriven_rollouts: Gauge::default(),
         }
     }
 }
@@ -84,6 +86,11 @@ impl Metrics {
             "certificate_failures",
             "Changes to the certificate's files that could not be loaded",
             self.certificate_failures.clone(),
+        );
+        registry.register(
+            "undriven_rollouts",
+            "Unsettled ReleaseManagers whose status.nextReconcileBy has passed",
+            self.undriven_rollouts.clone(),
         );
         registry
     }

@@ -2,8 +2,11 @@
 
 mod admit;
 mod doctor;
+mod drive;
 mod install;
 mod netpol;
+mod overview;
+mod printer;
 mod reconcile;
 mod reports;
 mod revision;
@@ -16,11 +19,11 @@ use clap::CommandFactory;
 use picchu::plan::Outcome;
 
 use crate::{
-    engine::{Connection, ConnectionArgs},
-    install::Refusal,
+    engine::{Connection, ConnectionArgs, Refusal},
+    revision::{FleetArgs, Reach},
 };
 
-/// Revisions, alert gates and owned NetworkPolicies, on demand and with your own rights
+/// Rollouts with automatic rollback, and owned NetworkPolicies, on demand and with your own rights
 #[derive(clap::Parser)]
 #[command(
     name = "kubectl-picchu",
@@ -85,7 +88,11 @@ impl Cli {
             runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(self.dispatch()));
         let exit = result.unwrap_or_else(|error| {
             terminal::error(&error);
-            if error.is::<Refusal>() { Exit::Failed } else { Exit::Unknown }
+            if error.is::<Refusal>() || error.is::<crate::install::Refusal>() {
+                Exit::Failed
+            } else {
+                Exit::Unknown
+            }
         });
         ExitCode::from(exit as u8)
     }
@@ -97,8 +104,8 @@ impl Cli {
             Command::Uninstall(command) => command.run(&connect(args)?).await,
             Command::Doctor(command) => command.run(&connect(args)?).await,
             Command::Admit(command) => command.run(args.namespace.as_deref()),
-            Command::Reconcile(command) => command.run(&connect(args)?).await,
-            Command::Revision(command) => command.run(&connect(args)?).await,
+            Command::Reconcile(command) => command.run(args).await,
+            Command::Revision(command) => command.run(args).await,
             Command::Netpol(command) => command.run(&connect(args)?).await,
             Command::Version(command) => command.run(),
             Command::Completion { shell } => {
@@ -113,6 +120,10 @@ impl Cli {
 
 fn connect(args: &ConnectionArgs) -> anyhow::Result<Connection> {
     args.connect(terminal::warning)
+}
+
+fn reach(args: FleetArgs, kubeconfig: &ConnectionArgs) -> Reach {
+    Reach { args, kubeconfig: kubeconfig.clone(), warn: terminal::warning }
 }
 
 #[cfg(test)]

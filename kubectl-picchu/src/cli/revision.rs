@@ -1,28 +1,222 @@
 //! `kubectl picchu revision`
 
-use picchu::plan::ObjectId;
+use std::time::Duration;
 
-use super::{Exit, reports::RunArgs};
-use crate::{engine::Connection, revision::Retry};
+use anyhow::anyhow;
+use picchu::{
+    duration::GoDuration,
+    names::Syntax,
+    plan::{ObjectId, Outcome},
+    revision::planning::{Command, Version},
+};
 
-/// Steer a Revision
+use super::{
+    Exit, connect,
+    drive::{drive, withdraw},
+    overview::{History, Status},
+    printer::Printer,
+    reach,
+    reports::{Output, RunArgs},
+    terminal::{self, Format},
+};
+use crate::{
+    engine::{Connection, ConnectionArgs, DryRun, Reconciler, Refusal, Until},
+    revision::{FleetArgs, RollBack, Steer, Succeed},
+};
+
+/// Make, watch and steer Revisions
 #[derive(clap::Subcommand)]
 pub(super) enum Revision {
-    /// Clear a failure, so that the next reconcile judges the Revision afresh
+    New(New),
+    Status(Status),
+    History(History),
+    /// Keep a Revision's traffic from rising. It can still fail and be rolled back
+    #[command(after_help = "Example:\n  kubectl picchu revision pause shop-v2")]
+    Pause(One),
+    /// Undo a pause
+    #[command(after_help = "Example:\n  kubectl picchu revision resume shop-v2")]
+    Resume(One),
+    /// Skip the wait for a step, a canary's end or a schedule. Checks and a freeze still hold
+    #[command(after_help = "Example:\n  kubectl picchu revision promote shop-v2 --full")]
+    Promote {
+        #[command(flatten)]
+        one: One,
+        /// Skip every such wait, in every target, and go to release.max as soon as pods allow
+        #[arg(long)]
+        full: bool,
+    },
+    /// Fail a Revision, and move its traffic back
+    #[command(after_help = "Example:\n  kubectl picchu revision abort shop-v2")]
+    Abort {
+        #[command(flatten)]
+        one: One,
+        #[command(flatten)]
+        withdrawal: Withdrawal,
+    },
+    /// Clear a failure, so that the next reconcile starts the Revision afresh
     #[command(after_help = "Example:\n  kubectl picchu revision retry shop-v2")]
-    Retry {
-        /// The Revision
-        name: String,
+    Retry(One),
+    /// Fail an app's newer Revisions, and move their traffic back to an earlier one
+    #[command(after_help = "Example:\n  kubectl picchu revision rollback shop --to v1")]
+    Rollback {
+        /// The app
+        app: String,
+        /// The tag to return to [default: the last full release before the one with traffic]
+        #[arg(long, value_name = "TAG")]
+        to: Option<String>,
         #[command(flatten)]
         run: RunArgs,
+        #[command(flatten)]
+        withdrawal: Withdrawal,
     },
 }
 
+#[derive(clap::Args)]
+pub(super) struct One {
+    /// The Revision
+    name: String,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Withdrawal {
+    /// Stop waiting for the traffic to move after this long, with exit status 2; 0 means never
+    #[arg(long, value_name = "DURATION", default_value = "30m", help_heading = None)]
+    timeout: GoDuration,
+    #[command(flatten)]
+    fleets: FleetArgs,
+}
+
+/// Create an app's next Revision from its last, or its first from a Deployment
+///
+/// With --dry-run and -o yaml or json, it prints the Revision instead.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    kubectl picchu revision new shop --image example.org/shop:v3\n  \
+    kubectl picchu revision new shop --image example.org/shop:v1 --from deployment/shop --dry-run -o yaml")]
+pub(super) struct New {
+    /// The app
+    #[arg(value_parser = |name: &str| Syntax::DnsLabel.check(name))]
+    app: String,
+    /// The main container's image
+    #[arg(long, value_name = "REF")]
+    image: String,
+    /// The Revision's tag [default: the image's tag, or the start of its digest]
+    #[arg(long)]
+    tag: Option<String>,
+    /// The branch or other source reference [default: the last Revision's]
+    #[arg(long = "ref", value_name = "REF")]
+    source: Option<String>,
+    /// Start from this Deployment, and list what cannot be carried over
+    #[arg(long, value_name = "deployment/NAME", value_parser = deployment_name)]
+    from: Option<String>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+fn deployment_name(text: &str) -> Result<String, &'static str> {
+    match text.split_once('/') {
+        Some(("deployment" | "deployments" | "deploy" | "deployment.apps", name)) => {
+            Syntax::DnsSubdomain.check(name)
+        }
+        _ => Err("use deployment/NAME"),
+    }
+}
+
+/// Takes a name as `kubectl get -o name` prints it, too.
+pub(super) fn id(connection: &Connection, name: &str) -> anyhow::Result<ObjectId> {
+    let bare = ["revision/", "revisions/", "revision.picchu.medium.engineering/"]
+        .iter()
+        .find_map(|it| name.strip_prefix(it));
+    let name = Syntax::DnsSubdomain
+        .check(bare.unwrap_or(name))
+        .map_err(|why| anyhow!("{name:?} is no Revision's name: {why}"))?;
+    Ok(ObjectId::named::<picchu::revision::Revision>(connection.namespace(), &name))
+}
+
 impl Revision {
-    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
-        let Self::Retry { name, run } = self;
-        let name = name.strip_prefix("revision/").unwrap_or(&name);
-        let id = ObjectId::named::<picchu::revision::Revision>(connection.namespace(), name);
-        run.once(connection, Retry(id)).await
+    pub(super) async fn run(self, args: &ConnectionArgs) -> anyhow::Result<Exit> {
+        let connection = &connect(args)?;
+        let (one, command) = match self {
+            Self::New(command) => return command.run(connection).await,
+            Self::Status(command) => return command.run(connection).await,
+            Self::History(command) => return command.run(connection).await,
+            Self::Abort { one, withdrawal } => {
+                let (ids, mut printer) = (vec![id(connection, &one.name)?], one.run.printer());
+                withdrawal
+                    .record(connection, &mut Steer(ids.clone(), Command::Abort), &mut printer)
+                    .await?;
+                return withdrawal.run(connection, args, ids, printer).await;
+            }
+            Self::Rollback { app, to, run, withdrawal } => {
+                let (mut rollback, mut printer) =
+                    (RollBack { app, to, doomed: vec![] }, run.printer());
+                withdrawal.record(connection, &mut rollback, &mut printer).await?;
+                return withdrawal.run(connection, args, rollback.doomed, printer).await;
+            }
+            Self::Pause(one) => (one, Command::Pause),
+            Self::Resume(one) => (one, Command::Resume),
+            Self::Promote { one, full: false } => (one, Command::Promote),
+            Self::Promote { one, full: true } => (one, Command::PromoteFully),
+            Self::Retry(one) => (one, Command::Retry),
+        };
+        one.run.once(connection, Steer(vec![id(connection, &one.name)?], command)).await
+    }
+}
+
+impl Withdrawal {
+    fn limit(&self) -> Duration {
+        Some(self.timeout.0).filter(|limit| !limit.is_zero()).unwrap_or(Duration::MAX)
+    }
+
+    async fn record(
+        &self,
+        connection: &Connection,
+        verdict: &mut impl Reconciler<Error = anyhow::Error>,
+        printer: &mut Printer,
+    ) -> anyhow::Result<()> {
+        drive(connection, verdict, printer, (Until::Once, self.limit()))
+            .await?
+            .check(printer, self.limit())
+    }
+
+    async fn run(
+        self,
+        connection: &Connection,
+        args: &ConnectionArgs,
+        ids: Vec<ObjectId>,
+        mut printer: Printer,
+    ) -> anyhow::Result<Exit> {
+        if printer.exit() != Exit::Done || printer.mode().dry_run != DryRun::None || ids.is_empty()
+        {
+            return printer.finish();
+        }
+        let limit = self.limit();
+        let ending =
+            withdraw(connection, reach(self.fleets, args), ids, &mut printer, limit).await?;
+        let exit = printer.finish()?;
+        ending.check(&printer, limit).map(|()| exit)
+    }
+}
+
+impl New {
+    async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
+        let version =
+            Version { app: self.app, image: self.image, tag: self.tag, r#ref: self.source };
+        let app = version.app.clone();
+        let succeed = Succeed { version, deployment: self.from };
+        let format = match (self.run.dry_run, self.run.output) {
+            (DryRun::Client, Some(Output::Yaml)) => Format::Yaml,
+            (DryRun::Client, Some(Output::Json)) => Format::Json,
+            _ => return self.run.once(connection, succeed).await,
+        };
+        let (draft, records) = succeed.draft(connection).await?;
+        let plan = draft.clone().plan(&records.of_app(&app)).map_err(|why| anyhow!(why))?;
+        if plan.outcome == Outcome::Failed {
+            return Err(Refusal(format!("{}: {}", plan.subject, plan.summary)).into());
+        }
+        draft.warnings.iter().for_each(|warning| terminal::warning(warning));
+        format.print(&draft.manifest).map(|()| Exit::Done)
     }
 }

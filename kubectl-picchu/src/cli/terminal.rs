@@ -64,6 +64,23 @@ pub(super) fn error(error: &anyhow::Error) {
     Stream::Err.line(&[(BAD, "error: "), (PLAIN, &format!("{error:#}"))]);
 }
 
+/// Prints rows in columns, as `kubectl get` does.
+pub(super) fn table<const N: usize>(rows: &[[String; N]]) {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    });
+    for row in rows {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        Stream::Out.line(&[(PLAIN, cells.join("   ").trim_end())]);
+    }
+}
+
+/// Empties the screen, for a view that is drawn anew.
+pub(super) fn clear() -> io::Result<()> {
+    data(b"\x1b[H\x1b[2J")
+}
+
 /// Writes to stdout as is. A closed pipe is not an error; a full disk is.
 pub(super) fn data(bytes: &[u8]) -> io::Result<()> {
     let mut out = io::stdout();

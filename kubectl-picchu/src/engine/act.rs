@@ -1,21 +1,20 @@
 //! Carrying out a plan.
 
-use std::collections::HashMap;
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    mem,
+    pin::pin,
+};
 
+use futures::{StreamExt, future::join_all, stream};
 use k8s_openapi::api::core::v1::Event;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use picchu::{
-    Requeue,
-    keys::FIELD_MANAGER,
-    plan::{Action, Change, ObjectId, Outcome, Plan, Seen, decode},
-};
-use serde_json::{Value, json};
+use picchu::plan::{Action, Change, ClusterId, Lane, ObjectId, Outcome, Plan};
+use serde_json::json;
 
-use super::{
-    Connection, Fault,
-    connection::{Head, endpoint},
-    diff,
-};
+use super::{Connection, Fault, diff};
+
+const CONCURRENT_WRITES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum DryRun {
@@ -34,157 +33,192 @@ pub(crate) struct Mode {
     pub diff: bool,
 }
 
+/// The clusters that lanes may name.
+pub(crate) type Remotes = HashMap<ClusterId, Connection>;
+
 /// What came of a plan.
 pub(crate) struct Report {
-    pub subject: ObjectId,
-    pub outcome: Outcome,
-    pub summary: String,
-    pub warnings: Vec<String>,
-    pub under_way: bool,
-    pub requeue: Requeue,
+    /// Without its actions, and with any failed write in its outcome.
+    pub plan: Plan,
     pub applied: Vec<Applied>,
-    /// The first write that failed.
-    pub fault: Option<Fault>,
+    /// The writes that failed.
+    pub faults: Vec<Fault>,
 }
 
-/// A write that succeeded, or in a dry run would be made.
+/// A write that changed something, or in a dry run would be made.
 pub(crate) struct Applied {
     pub object: ObjectId,
-    pub done: &'static str,
+    /// `None` is the current cluster.
+    pub cluster: Option<String>,
+    pub done: Cow<'static, str>,
+    pub routine: bool,
+    pub news: Vec<String>,
     pub diff: Option<String>,
 }
 
-/// Tries every action of a stage, and goes on to the next only if all succeeded.
-pub(crate) async fn carry_out(connection: &Connection, plan: Plan, mode: Mode) -> Report {
-    let Plan { subject, stages, outcome, summary, warnings, under_way, requeue } = plan;
-    let report = Report {
-        subject,
-        outcome,
-        summary,
-        warnings,
-        under_way,
-        requeue,
-        applied: vec![],
-        fault: None,
-    };
-    let mut actor = Actor { connection, mode, report, own_writes: HashMap::new() };
-    for stage in stages {
-        for action in stage {
-            if let Err(fault) = actor.act(&action).await {
-                actor.report.fail(&action.object, fault);
-            }
-        }
-        if actor.report.fault.is_some() {
-            break;
-        }
+pub(crate) async fn carry_out(
+    connection: &Connection,
+    remotes: &Remotes,
+    mut plan: Plan,
+    mode: Mode,
+) -> Report {
+    let (stages, lanes) = (mem::take(&mut plan.stages), mem::take(&mut plan.lanes));
+    let mut report = Report { plan, applied: vec![], faults: vec![] };
+    report.absorb(Actor::new(connection, None, mode).run(stages).await);
+    if report.faults.is_empty() {
+        let lanes = lanes.into_iter().filter_map(|Lane { cluster, stages }| {
+            Some(Actor::new(remotes.get(&cluster)?, Some(cluster.name), mode).run(stages))
+        });
+        join_all(lanes).await.into_iter().for_each(|trail| report.absorb(trail));
     }
-    actor.report
+    report
 }
 
 impl Report {
-    fn fail(&mut self, object: &ObjectId, fault: Fault) {
-        let message = format!("cannot write {object}: {fault}");
-        if self.fault.is_some() {
-            return self.warnings.push(message);
-        }
-        let verdict = std::mem::replace(&mut self.summary, message);
-        if self.outcome >= Outcome::Failed {
-            self.summary = format!("{verdict}\n{}", self.summary);
-        }
-        self.outcome = if fault.is_denial() { Outcome::Failed } else { Outcome::Unknown };
-        self.under_way &= !fault.is_denial();
-        self.fault = Some(fault);
+    pub(crate) fn has_raced(&self) -> bool {
+        self.faults.iter().any(Fault::is_race)
     }
+
+    fn absorb(&mut self, trail: Trail) {
+        self.applied.extend(trail.applied);
+        self.plan.warnings.extend(trail.warnings);
+        for (place, fault) in trail.faults {
+            let final_word = fault.is_denial() && !self.plan.insists;
+            let outcome = if final_word { Outcome::Failed } else { Outcome::Unknown };
+            self.plan.complain(outcome, format!("cannot write {place}: {fault}"));
+            self.plan.under_way &= !final_word;
+            self.faults.push(fault);
+        }
+    }
+}
+
+/// What came of one series of stages.
+#[derive(Default)]
+struct Trail {
+    applied: Vec<Applied>,
+    warnings: Vec<String>,
+    faults: Vec<(String, Fault)>,
 }
 
 struct Actor<'a> {
     connection: &'a Connection,
+    cluster: Option<String>,
     mode: Mode,
-    report: Report,
     /// A plan's writes to one object all rest on the version that it saw. Each of them makes a new
     /// version, which the next must name instead.
     own_writes: HashMap<ObjectId, Option<String>>,
+    /// What a dry run has only pretended to create. The API server cannot check a write into it.
+    imagined: HashSet<ObjectId>,
 }
 
-impl Actor<'_> {
-    async fn act(&mut self, action: &Action) -> Result<(), Fault> {
-        let Action { object, change, done, events } = action;
+/// A write that has succeeded.
+struct Written {
+    version: Option<String>,
+    applied: Option<Applied>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Actor<'a> {
+    fn new(connection: &'a Connection, cluster: Option<String>, mode: Mode) -> Self {
+        Self { connection, cluster, mode, own_writes: HashMap::new(), imagined: HashSet::new() }
+    }
+
+    /// Tries every action of a stage, and goes on to the next only if all succeeded.
+    async fn run(mut self, stages: Vec<Vec<Action>>) -> Trail {
+        let mut trail = Trail::default();
+        for stage in &stages {
+            for (action, result) in stage.iter().zip(self.attempt(stage).await) {
+                match result {
+                    Ok(Written { version, applied, warnings }) => {
+                        self.own_writes.insert(action.object.clone(), version);
+                        if self.mode.dry_run == DryRun::Server && action.change.creates() {
+                            self.imagined.insert(action.object.clone());
+                        }
+                        trail.applied.extend(applied);
+                        trail.warnings.extend(warnings);
+                    }
+                    Err(fault) => {
+                        let cluster =
+                            self.cluster.as_ref().map(|name| format!(" in cluster {name}"));
+                        trail.faults.push((
+                            format!("{}{}", action.object, cluster.unwrap_or_default()),
+                            fault,
+                        ));
+                    }
+                }
+            }
+            if !trail.faults.is_empty() {
+                break;
+            }
+        }
+        trail
+    }
+
+    /// Gives up at the first silence, so that a dead cluster costs one time limit and not many.
+    async fn attempt(&self, stage: &[Action]) -> Vec<Result<Written, Fault>> {
+        let attempts: Vec<_> = stage.iter().map(|action| self.act(action)).collect();
+        let mut attempts = pin!(stream::iter(attempts).buffered(CONCURRENT_WRITES));
+        let mut results = vec![];
+        while let Some(result) = attempts.next().await {
+            let silent = result.as_ref().is_err_and(Fault::is_silence);
+            results.push(result);
+            if silent {
+                break;
+            }
+        }
+        results
+    }
+
+    async fn act(&self, action: &Action) -> Result<Written, Fault> {
+        let Action { object, change, done, routine, news, events } = action;
         let diff =
             if self.mode.diff { Some(diff::of(self.connection, action).await?) } else { None };
-        if self.mode.dry_run != DryRun::Client {
-            let version = self.own_writes.get(object).cloned().flatten();
+        let seen = change.seen().and_then(|seen| seen.resource_version.clone());
+        let before = self.own_writes.get(object).cloned().flatten().or(seen);
+        let mut written = Written { version: before.clone(), applied: None, warnings: vec![] };
+        if self.mode.dry_run != DryRun::Client && !self.is_imagined(object) {
             let rehearsal = self.mode.dry_run == DryRun::Server;
-            match self.connection.write(object, change, version, rehearsal).await {
-                Err(fault) if fault.is_not_found() && matches!(change, Change::Delete(_)) => {
-                    return Ok(());
-                }
-                written => {
-                    let Head { metadata } = decode(&written?).map_err(Fault::Answer)?;
-                    self.own_writes.insert(object.clone(), metadata.resource_version);
-                }
+            let deletes = matches!(change, Change::Delete(_));
+            written.version =
+                match self.connection.write(object, change, before.clone(), rehearsal).await {
+                    Err(fault) if fault.is_not_found() && deletes => return Ok(written),
+                    Err(fault) if fault.is_not_found() && before.is_some() => {
+                        return Err(Fault::Vanished);
+                    }
+                    other => other?,
+                };
+            // The API server keeps the version of an object that a write leaves as it was.
+            if !rehearsal && !deletes && before.is_some() && written.version == before {
+                return Ok(written);
             }
         }
-        self.report.applied.push(Applied { object: object.clone(), done, diff });
+        let (object, cluster) = (object.clone(), self.cluster.clone());
+        written.applied = Some(Applied {
+            object,
+            cluster,
+            done: done.clone(),
+            routine: *routine,
+            news: news.clone(),
+            diff,
+        });
         if self.mode.dry_run == DryRun::None {
-            for event in events {
-                self.announce(event).await;
-            }
+            let announcements = join_all(events.iter().map(|event| self.announce(event))).await;
+            written.warnings.extend(announcements.into_iter().filter_map(Result::err));
         }
-        Ok(())
+        Ok(written)
+    }
+
+    fn is_imagined(&self, object: &ObjectId) -> bool {
+        let holds = |it: &ObjectId| {
+            it.resource.kind == "Namespace" && object.namespace.as_ref() == Some(&it.name)
+        };
+        self.imagined.iter().any(|it| it == object || holds(it))
     }
 
     /// Status holds everything that an event says, so losing one is only worth a warning.
-    async fn announce(&mut self, event: &Event) {
+    async fn announce(&self, event: &Event) -> Result<(), String> {
         let (id, create) = (ObjectId::of(event), Change::Create(json!(event)));
-        if let Err(fault) = self.connection.write(&id, &create, None, false).await {
-            self.report.warnings.push(format!("cannot record an event: {fault}"));
-        }
-    }
-}
-
-impl Connection {
-    /// Has the API server admit `object` without storing it, and returns it as admitted.
-    pub(crate) async fn rehearse(&self, id: &ObjectId, object: Value) -> Result<Value, Fault> {
-        decode(&self.write(id, &Change::Create(object), None, true).await?).map_err(Fault::Answer)
-    }
-
-    /// `version`, if given, replaces the one that the change rests on.
-    async fn write(
-        &self,
-        id: &ObjectId,
-        change: &Change,
-        version: Option<String>,
-        dry_run: bool,
-    ) -> Result<String, Fault> {
-        let (endpoint, name) = (endpoint(id), id.name.as_str());
-        let field_manager = Some(FIELD_MANAGER.into());
-        let post = PostParams { dry_run, field_manager: field_manager.clone() };
-        let patch = PatchParams { dry_run, field_manager, ..PatchParams::default() };
-        let version = |seen: &Seen| version.or_else(|| seen.resource_version.clone());
-        let request = match change {
-            Change::Create(object) => endpoint.create(&post, object.to_string().into()),
-            Change::Apply(object) => endpoint.patch(name, &patch.force(), &Patch::Apply(object)),
-            Change::Patch(seen, fields) => {
-                let mut fields = fields.clone();
-                fields["metadata"]["resourceVersion"] = json!(version(seen));
-                endpoint.patch(name, &patch, &Patch::Merge(fields))
-            }
-            Change::ReplaceStatus(seen, status) => {
-                let object = json!({
-                    "apiVersion": id.resource.api_version,
-                    "kind": id.resource.kind,
-                    "metadata": { "name": name, "uid": seen.uid, "resourceVersion": version(seen) },
-                    "status": status,
-                });
-                endpoint.replace_subresource("status", name, &post, object.to_string().into())
-            }
-            Change::Delete(seen) => {
-                let preconditions =
-                    Preconditions { uid: seen.uid.clone(), resource_version: version(seen) };
-                let params = DeleteParams { dry_run, ..DeleteParams::background() };
-                endpoint.delete(name, &params.preconditions(preconditions))
-            }
-        };
-        self.send(&id.resource, request?).await
+        let written = self.connection.write(&id, &create, None, false).await;
+        written.map(drop).map_err(|fault| format!("cannot record an event: {fault}"))
     }
 }

@@ -12,7 +12,7 @@ use kube::{
 };
 use picchu::{
     keys,
-    plan::{ObjectId, Unreadable, decode},
+    plan::{Listed, ObjectId, Unreadable, decode},
     settings::{self, Settings},
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -28,12 +28,17 @@ pub(crate) struct Connection {
     client: Client,
     server: String,
     timeout: Duration,
+    /// The flag that sets the time limit.
+    flag: &'static str,
 }
 
-/// The objects of a list that decode, and those that do not.
-pub(crate) struct Listed<K> {
-    pub objects: Vec<K>,
-    pub unreadable: Vec<Unreadable>,
+/// Which objects of a kind to list.
+#[derive(Clone, Copy)]
+pub(crate) struct Listing<'a> {
+    /// `None` is every namespace.
+    pub namespace: Option<&'a str>,
+    pub selector: Option<&'a str>,
+    pub metadata_only: bool,
 }
 
 /// Any object, read for its metadata alone.
@@ -51,12 +56,17 @@ struct Page {
 
 impl From<Client> for Connection {
     fn from(client: Client) -> Self {
-        Self { client, server: "the API server".into(), timeout: Duration::from_secs(30) }
+        Self {
+            client,
+            server: "the API server".into(),
+            timeout: Duration::from_secs(30),
+            flag: "--request-timeout",
+        }
     }
 }
 
 impl Connection {
-    pub(super) fn open(config: Config, timeout: Duration, warn: fn(&str)) -> Result<Self, Fault> {
+    pub(super) fn open(config: Config, warn: fn(&str)) -> Result<Self, Fault> {
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         let server =
             format!("the API server at {}", authority.rsplit('@').next().unwrap_or_default());
@@ -69,7 +79,11 @@ impl Connection {
                 .for_each(|text| warn(&text));
             response
         });
-        Ok(Self { client: builder.with_layer(&pass_on_warnings).build(), server, timeout })
+        Ok(Self { server, ..builder.with_layer(&pass_on_warnings).build().into() })
+    }
+
+    pub(crate) fn with_timeout(self, timeout: Duration, flag: &'static str) -> Self {
+        Self { timeout, flag, ..self }
     }
 
     pub(crate) fn client(&self) -> &Client {
@@ -87,8 +101,11 @@ impl Connection {
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, Fault> {
         let answer = tokio::time::timeout(self.timeout, call).await;
-        let answer = answer
-            .map_err(|_| Fault::TimedOut { server: self.server.clone(), limit: self.timeout })?;
+        let answer = answer.map_err(|_| Fault::TimedOut {
+            server: self.server.clone(),
+            limit: self.timeout,
+            flag: self.flag,
+        })?;
         answer.map_err(|error| Fault::from_kube(error, &self.server))
     }
 
@@ -99,11 +116,18 @@ impl Connection {
         request: http::Request<Vec<u8>>,
     ) -> Result<String, Fault> {
         self.call(self.client.request_text(request)).await.map_err(|fault| {
+            let ours = kind.group == keys::GROUP;
+            if ours
+                && fault
+                    .status()
+                    .is_some_and(|it| it.code == 400 && it.message.contains("unknown field"))
+            {
+                return Fault::OutdatedCrd(kind.plural.clone());
+            }
             let details = fault.status().and_then(|status| status.details.as_ref());
             if !fault.is_not_found() || details.is_some_and(|details| !details.name.is_empty()) {
                 return fault;
             }
-            let ours = kind.group == keys::GROUP;
             let way_out =
                 if ours { "run kubectl picchu install" } else { "see kubectl api-resources" };
             Fault::NotServed(format!("{} in {}", kind.plural, kind.api_version), way_out)
@@ -144,16 +168,24 @@ impl Connection {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned,
     {
-        let resource = ApiResource::erase::<K>(&());
-        let collection = Request::new(DynamicObject::url_path(&resource, namespace));
-        let list = if K::metadata_api() { Request::list_metadata } else { Request::list };
+        let listing = Listing { namespace, selector, metadata_only: K::metadata_api() };
+        self.list_of(&ApiResource::erase::<K>(&()), listing).await
+    }
+
+    pub(crate) async fn list_of<K: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        listing: Listing<'_>,
+    ) -> Result<Listed<K>, Fault> {
+        let collection = Request::new(DynamicObject::url_path(resource, listing.namespace));
+        let list = if listing.metadata_only { Request::list_metadata } else { Request::list };
         let mut params = ListParams {
-            label_selector: selector.map(String::from),
+            label_selector: listing.selector.map(String::from),
             ..ListParams::default().limit(PAGE)
         };
-        let mut listed = Listed { objects: vec![], unreadable: vec![] };
+        let mut listed = Listed::default();
         loop {
-            let page = self.send(&resource, list(&collection, &params)?).await?;
+            let page = self.send(resource, list(&collection, &params)?).await?;
             let page: Page = decode(&page).map_err(Fault::Answer)?;
             for item in page.items.into_iter().flatten() {
                 match decode(item.get()) {

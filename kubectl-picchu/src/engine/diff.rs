@@ -10,15 +10,31 @@ pub(super) async fn of(connection: &Connection, action: &Action) -> Result<Strin
     let before: Option<Value> = connection.get(&action.object).await?;
     let mut after = before.clone().unwrap_or_default();
     match &action.change {
-        Change::Create(fields) | Change::Apply(fields) | Change::Patch(_, fields) => {
+        Change::Create(fields)
+        | Change::Apply(fields)
+        | Change::ApplyOver(_, fields)
+        | Change::Patch(_, fields) => {
             json_patch::merge(&mut after, fields);
         }
         Change::ReplaceStatus(_, status) => after["status"] = status.clone(),
         Change::Delete(_) => after = Value::Null,
     }
-    let (before, after) = (yaml(before.unwrap_or_default())?, yaml(after)?);
+    let mut before = before.unwrap_or_default();
+    if action.object.resource.kind == "Secret" {
+        conceal(&mut before, &mut after);
+    }
+    let (before, after) = (yaml(before)?, yaml(after)?);
     let (live, planned) = (format!("live/{}", action.object), format!("planned/{}", action.object));
     Ok(TextDiff::from_lines(&before, &after).unified_diff().header(&live, &planned).to_string())
+}
+
+/// Shows which of a Secret's values change, and none of them.
+fn conceal(before: &mut Value, after: &mut Value) {
+    for (key, value) in after.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+        *value = if before["data"][key] == *value { "(hidden)" } else { "(hidden, new)" }.into();
+    }
+    let old = before.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten();
+    old.for_each(|(_, value)| *value = "(hidden)".into());
 }
 
 fn yaml(mut object: Value) -> Result<String, Fault> {

@@ -1,5 +1,7 @@
 //! Finding a kind by any of the names that kubectl takes for it.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 use kube::core::{ApiResource, GroupVersionKind, discovery::v2::APIGroupDiscovery};
 
@@ -9,6 +11,7 @@ use super::{Connection, Fault};
 pub(crate) struct Served {
     pub resource: ApiResource,
     pub namespaced: bool,
+    listable: bool,
     /// Its kind, plural and short names, in lower case.
     names: Vec<String>,
 }
@@ -28,6 +31,13 @@ impl Discovery {
 
     pub(crate) fn serves(&self, api_version: &str) -> bool {
         self.0.iter().any(|served| served.resource.api_version == api_version)
+    }
+
+    /// Each namespaced kind that can be listed, in its preferred version.
+    pub(crate) fn listable_in_namespaces(&self) -> Vec<ApiResource> {
+        let mut seen = HashSet::new();
+        let kinds = self.0.iter().filter(|it| it.namespaced && it.listable).map(|it| &it.resource);
+        kinds.filter(|it| seen.insert((&it.group, &it.kind))).cloned().collect()
     }
 
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`.
@@ -67,6 +77,7 @@ fn kinds_of(group: APIGroupDiscovery) -> Vec<Served> {
         Some(Served {
             resource: ApiResource::from_gvk_with_plural(&gvk, &plural),
             namespaced: entry.scope.as_deref() == Some("Namespaced"),
+            listable: entry.verbs.iter().any(|verb| verb == "list"),
             names: [kind.to_lowercase(), plural].into_iter().chain(entry.short_names).collect(),
         })
     });

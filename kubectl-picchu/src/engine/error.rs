@@ -10,6 +10,11 @@ use picchu::{plan::Unreadable, settings::BadSetting};
 #[error(transparent)]
 pub struct Error(#[from] pub(crate) Fault);
 
+/// The answer is no, as opposed to there being none. It makes a command exit 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Refusal(pub String);
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("{}", .0.message)]
@@ -22,8 +27,12 @@ pub(crate) enum Fault {
     Credentials(String),
     #[error("cannot reach {server}: {cause}; check the cluster and your kubeconfig context")]
     Unreachable { server: String, cause: String },
-    #[error("{server} did not answer within {limit:?}; --request-timeout sets the limit")]
-    TimedOut { server: String, limit: Duration },
+    #[error("{server} did not answer within {limit:?}; {flag} sets the limit")]
+    TimedOut { server: String, limit: Duration, flag: &'static str },
+    #[error("the CRD of {0} lacks fields that picchu needs; run kubectl picchu install")]
+    OutdatedCrd(String),
+    #[error("it was deleted meanwhile")]
+    Vanished,
     #[error("cannot make the request: {0}")]
     Request(String),
     #[error("cannot read the API server's answer: {0}")]
@@ -68,12 +77,18 @@ impl Fault {
 
     /// Whether someone else wrote first, so that looking again may help.
     pub(crate) fn is_race(&self) -> bool {
-        self.status().is_some_and(|status| status.code == 409)
+        matches!(self, Self::Vanished) || self.status().is_some_and(|status| status.code == 409)
+    }
+
+    /// Whether the API server gave no answer at all.
+    pub(crate) fn is_silence(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::TimedOut { .. })
     }
 
     /// Whether the API server said no, as opposed to not saying.
     pub(crate) fn is_denial(&self) -> bool {
-        self.status().is_some_and(|status| matches!(status.code, 400 | 403 | 422))
+        matches!(self, Self::OutdatedCrd(_))
+            || self.status().is_some_and(|status| matches!(status.code, 400 | 403 | 422))
     }
 
     pub(crate) fn is_not_found(&self) -> bool {

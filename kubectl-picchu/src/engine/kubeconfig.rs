@@ -22,7 +22,7 @@ use picchu::{
 
 use super::Connection;
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct ConnectionArgs {
     /// The namespace [default: the context's, else default]
@@ -94,7 +94,20 @@ impl ConnectionArgs {
         self.override_user(&mut config.auth_info);
         let timeout =
             if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout };
-        Ok(Connection::open(config, timeout, warn)?)
+        Ok(Connection::open(config, warn)?.with_timeout(timeout, "--request-timeout"))
+    }
+
+    /// Another context of the same kubeconfig. Impersonation goes along, and credentials do not.
+    pub(crate) fn for_context(&self, name: &str) -> Self {
+        let Self { kubeconfig, as_user, as_group, as_uid, .. } = self.clone();
+        Self {
+            context: Some(name.into()),
+            kubeconfig,
+            as_user,
+            as_group,
+            as_uid,
+            ..Self::default()
+        }
     }
 
     fn config(&self) -> anyhow::Result<Config> {
@@ -186,6 +199,15 @@ impl ConnectionArgs {
             exec.interactive_mode = Some(ExecInteractiveMode::Never);
         }
     }
+}
+
+/// Connects to a cluster that is in no kubeconfig.
+pub(crate) fn connect_to(
+    cluster: Cluster,
+    user: AuthInfo,
+    warn: fn(&str),
+) -> anyhow::Result<Connection> {
+    Ok(Connection::open(resolve(cluster, user, None)?, warn)?)
 }
 
 fn read(path: &Path) -> anyhow::Result<Kubeconfig> {

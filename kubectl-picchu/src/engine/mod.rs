@@ -8,11 +8,12 @@ mod discovery;
 mod error;
 mod kubeconfig;
 mod run;
+mod write;
 
-pub(crate) use act::{Applied, DryRun, Mode, Report, carry_out};
-pub(crate) use connection::Connection;
+pub(crate) use act::{Applied, DryRun, Mode, Remotes, Report, carry_out};
+pub(crate) use connection::{Connection, Listing};
 pub(crate) use discovery::{Discovery, Served};
 pub use error::Error;
-pub(crate) use error::Fault;
-pub(crate) use kubeconfig::ConnectionArgs;
-pub(crate) use run::{Deadline, Progress, Reconciler, Scope, Until, pass, run};
+pub(crate) use error::{Fault, Refusal};
+pub(crate) use kubeconfig::{ConnectionArgs, connect_to};
+pub(crate) use run::{Deadline, Journal, Progress, Reconciler, Scope, Until, burst, run};

@@ -1,17 +1,23 @@
 //! Running a reconciler: once, until it settles, or for ever.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use picchu::{Requeue, plan::Plan};
+use picchu::{
+    Requeue,
+    plan::{ObjectId, Outcome, Plan, Role},
+};
 use tokio::time::{Instant, sleep};
 
-use super::{Connection, Fault, Mode, Report, carry_out};
+use super::{Connection, DryRun, Fault, Mode, Remotes, Report, carry_out};
 
 const CONCURRENT_PLANS: usize = 16;
-/// How often a pass starts over because someone else wrote first.
-const RACES: usize = 5;
+/// How many passes may follow each other with no pause.
+const LONGEST_BURST: usize = 40;
 /// How soon new objects are noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
@@ -24,6 +30,11 @@ pub(crate) trait Reconciler {
     async fn observe(&mut self, connection: &Connection) -> Result<Self::Snapshot, Self::Error>;
 
     fn plan(&self, snapshot: Self::Snapshot, now: Timestamp) -> Vec<Plan>;
+
+    /// The other clusters that were observed.
+    fn remotes(&self) -> Remotes {
+        Remotes::new()
+    }
 }
 
 /// Which objects of a kind a run is about.
@@ -35,6 +46,13 @@ pub(crate) struct Scope {
     pub selector: Option<String>,
 }
 
+impl Scope {
+    /// The one object that it names, if it names one.
+    pub(crate) fn id<K: kube::Resource<DynamicType = ()>>(&self) -> Option<ObjectId> {
+        Some(ObjectId::named::<K>(self.namespace.as_ref()?, self.name.as_ref()?))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
     Once,
@@ -43,79 +61,107 @@ pub(crate) enum Until {
 }
 
 /// Where a run's news goes.
-pub(crate) trait Progress<E> {
+pub(crate) trait Progress {
+    /// A pass has ended, and another may follow at once.
     fn passed(&mut self, reports: Vec<Report>);
 
+    /// Nothing more can be done now.
+    fn rested(&mut self) {}
+
     /// A pass could not read its facts, and the run will try again.
-    fn stumbled(&mut self, error: E);
+    fn stumbled(&mut self, _error: &str) {}
 }
 
-/// Observes, plans and acts once, starting over while others get in between.
-pub(crate) async fn pass<R: Reconciler>(
-    connection: &Connection,
-    reconciler: &mut R,
-    mode: Mode,
-) -> Result<Vec<Report>, R::Error> {
-    let mut reports: Vec<Report> = vec![];
-    for _ in 0..RACES {
-        let snapshot = reconciler.observe(connection).await?;
-        let plans = stream::iter(reconciler.plan(snapshot, Timestamp::now()));
-        let latest = plans.map(|plan| carry_out(connection, plan, mode)).buffered(CONCURRENT_PLANS);
-        let latest: Vec<_> = latest.collect().await;
-        let raced = latest.iter().filter_map(|report| report.fault.as_ref()).any(Fault::is_race);
-        Report::accumulate(&mut reports, latest);
-        if !raced {
-            break;
-        }
-    }
-    Ok(reports)
-}
+/// The latest report of each subject, with the writes of all passes.
+#[derive(Default)]
+pub(crate) struct Journal(pub Vec<Report>);
 
-/// An error in the first pass ends the run, since it is most likely a mistake in the command.
-pub(crate) async fn run<R: Reconciler>(
-    connection: &Connection,
-    reconciler: &mut R,
-    mode: Mode,
-    until: Until,
-    progress: &mut impl Progress<R::Error>,
-) -> Result<(), R::Error> {
-    let mut reports = pass(connection, reconciler, mode).await?;
-    loop {
-        let under_way = reports.iter().any(|report| report.under_way);
-        let wake_ups = reports.iter().filter_map(|report| match report.requeue {
-            Requeue::After(pause) => Some(pause),
-            Requeue::No => None,
-        });
-        let pause = wake_ups.fold(LONGEST_PAUSE, Duration::min);
-        progress.passed(reports);
-        if until == Until::Once || (until == Until::Settled && !under_way) {
-            return Ok(());
-        }
-        sleep(pause).await;
-        reports = loop {
-            match pass(connection, reconciler, mode).await {
-                Ok(reports) => break reports,
-                Err(error) => progress.stumbled(error),
-            }
-            sleep(PAUSE_AFTER_ERROR).await;
-        };
-    }
-}
-
-impl Report {
-    /// Replaces each subject's report with its later one, keeping the writes of both.
-    pub(crate) fn accumulate(reports: &mut Vec<Self>, later: Vec<Self>) {
-        let places: HashMap<_, _> = reports.iter().map(|it| it.subject.clone()).zip(0..).collect();
+impl Progress for Journal {
+    fn passed(&mut self, later: Vec<Report>) {
+        let places: HashMap<_, _> =
+            self.0.iter().map(|it| it.plan.subject.clone()).zip(0..).collect();
         for mut report in later {
-            match places.get(&report.subject).and_then(|place: &usize| reports.get_mut(*place)) {
+            match places.get(&report.plan.subject).and_then(|place: &usize| self.0.get_mut(*place))
+            {
                 Some(earlier) => {
                     report.applied.splice(..0, earlier.applied.drain(..));
                     *earlier = report;
                 }
-                None => reports.push(report),
+                None => self.0.push(report),
             }
         }
     }
+}
+
+/// What a run is to do once it has done all that it can.
+pub(crate) struct Rest {
+    under_way: bool,
+    pause: Duration,
+}
+
+impl Rest {
+    fn after(reports: &[Report]) -> Self {
+        let plans = || reports.iter().map(|report| &report.plan);
+        let failed: HashSet<_> =
+            plans().filter(|it| it.outcome == Outcome::Failed).map(|it| &it.subject).collect();
+        let under_way = plans().any(|plan| {
+            plan.role == Role::Subject
+                && plan.under_way
+                && !plan.awaits.iter().any(|id| failed.contains(id))
+        });
+        let wake_ups = plans().filter_map(|plan| match plan.requeue {
+            Requeue::After(pause) => Some(pause),
+            Requeue::No => None,
+        });
+        Self { under_way, pause: wake_ups.fold(LONGEST_PAUSE, Duration::min) }
+    }
+}
+
+/// Observes, plans and acts, and does so again while a write has led on or lost a race.
+pub(crate) async fn burst<R: Reconciler>(
+    connection: &Connection,
+    reconciler: &mut R,
+    mode: Mode,
+    progress: &mut impl Progress,
+) -> Result<Rest, R::Error> {
+    let mut passes = 0;
+    loop {
+        let snapshot = reconciler.observe(connection).await?;
+        let (plans, remotes) = (reconciler.plan(snapshot, Timestamp::now()), reconciler.remotes());
+        let acts: Vec<_> =
+            plans.into_iter().map(|plan| carry_out(connection, &remotes, plan, mode)).collect();
+        let reports: Vec<_> = stream::iter(acts).buffered(CONCURRENT_PLANS).collect().await;
+        let led_on = |it: &Report| {
+            it.plan.leads_on && !it.applied.is_empty() && mode.dry_run == DryRun::None
+        };
+        let again = reports.iter().any(|report| report.has_raced() || led_on(report));
+        let rest = Rest::after(&reports);
+        progress.passed(reports);
+        passes += 1;
+        if !again || passes == LONGEST_BURST {
+            progress.rested();
+            return Ok(Rest { under_way: rest.under_way || again, ..rest });
+        }
+    }
+}
+
+/// An error in the first burst ends the run, since it is most likely a mistake in the command.
+pub(crate) async fn run<R: Reconciler<Error = anyhow::Error>>(
+    connection: &Connection,
+    reconciler: &mut R,
+    mode: Mode,
+    until: Until,
+    progress: &mut impl Progress,
+) -> anyhow::Result<()> {
+    let mut rest = burst(connection, reconciler, mode, progress).await?;
+    while until == Until::Stopped || (until == Until::Settled && rest.under_way) {
+        sleep(rest.pause).await;
+        rest = burst(connection, reconciler, mode, progress).await.unwrap_or_else(|error| {
+            progress.stumbled(&format!("{error:#}"));
+            Rest { under_way: true, pause: PAUSE_AFTER_ERROR }
+        });
+    }
+    Ok(())
 }
 
 /// One time limit for a series of waits.

@@ -1,5 +1,6 @@
 //! Checking that an installation works, by using it.
 
+use jiff::Timestamp;
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
 use picchu::{
     plan::ObjectId,
@@ -65,6 +66,7 @@ pub(crate) async fn examine(
                 ),
             ),
             ("prometheus", prometheus(connection, gate).await),
+            ("rollouts", rollouts(connection).await),
             ("deletions", deletions(connection).await),
         ]);
     }
@@ -144,7 +146,7 @@ fn probed(result: Result<(), Miss>, proof: &str) -> Finding {
 }
 
 async fn prometheus(connection: &Connection, gate: &mut Gate) -> Finding {
-    Ok(match gate.refresh(connection).await {
+    Ok(match gate.refresh(connection).await.map(|_| gate.prometheus()) {
         Ok(Some(prometheus)) => match prometheus.is_revision_triggered("", "", true).await {
             Ok(_) => (Grade::Ok, format!("{} answers", prometheus.address())),
             Err(unanswered) => (Grade::Failed, unanswered.to_string()),
@@ -159,6 +161,24 @@ async fn prometheus(connection: &Connection, gate: &mut Gate) -> Finding {
             Ok(fault) => return Err(fault),
             Err(error) => (Grade::Failed, format!("{error:#}")),
         },
+    })
+}
+
+async fn rollouts(connection: &Connection) -> Finding {
+    let (managers, now) =
+        (connection.list::<ReleaseManager>(None, None).await?.objects, Timestamp::now());
+    let undriven = managers.iter().filter_map(|manager| {
+        let due = manager.next_reconcile_by().filter(|due| *due < now)?;
+        Some(format!("\n{} in {}, since {due:.0}", ObjectId::of(manager), manager.namespace()?))
+    });
+    Ok(match undriven.collect::<String>() {
+        none if none.is_empty() => (Grade::Ok, "no rollout is left undriven".into()),
+        list => (
+            Grade::Warning,
+            format!(
+                "unfinished, and nobody is driving; run kubectl picchu reconcile --wait:{list}"
+            ),
+        ),
     })
 }
 

@@ -19,7 +19,7 @@ use super::{
     bundle::{Component, Part, webhooks},
     probe::{Prober, TRIAL_HOOK, TRIAL_LABEL},
 };
-use crate::engine::{Applied, Connection, Deadline, Discovery, Fault, Mode, carry_out};
+use crate::engine::{Applied, Connection, Deadline, Discovery, Fault, Mode, Remotes, carry_out};
 
 /// The installation cannot go ahead, or did not come up.
 #[derive(Debug, thiserror::Error)]
@@ -250,9 +250,9 @@ async fn write(
 ) -> anyhow::Result<()> {
     let id = action.object.clone();
     let plan = Plan::idle(id.clone(), Outcome::Settled, "").then([action]);
-    let report = carry_out(connection, plan, Mode::default()).await;
+    let report = carry_out(connection, &Remotes::new(), plan, Mode::default()).await;
     report.applied.iter().for_each(on_write);
-    let written = match report.fault {
+    let written = match report.faults.into_iter().next() {
         None => Ok(()),
         Some(fault) if fault.is_denial() => Err(anyhow::Error::from(Refusal::Denied(fault))),
         Some(fault) => Err(fault.into()),

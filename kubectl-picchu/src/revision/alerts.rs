@@ -15,6 +15,12 @@ pub trait AlertSource: Sync {
     fn is_gate(&self) -> bool {
         true
     }
+
+    /// The Prometheus that measures the objectives' canary checks. If a gate has none, those
+    /// checks have no data, and hold a release at its first step.
+    fn prometheus(&self) -> Option<&super::Prometheus> {
+        None
+    }
 }
 
 /// The alerts that are firing for one Revision.

@@ -8,7 +8,7 @@ use picchu::{
     settings::{PrometheusAddress, Settings},
 };
 
-use super::{Prometheus, PrometheusOptions};
+use super::{AlertSource, Alerts, Prometheus, PrometheusOptions, Unanswered};
 use crate::engine::Connection;
 
 #[derive(Clone, clap::Args)]
@@ -41,11 +41,8 @@ impl Gate {
         Self { args, warn, settings: None, prometheus: None }
     }
 
-    /// Reads the settings anew. `None` if no Prometheus is configured.
-    pub(crate) async fn refresh(
-        &mut self,
-        connection: &Connection,
-    ) -> anyhow::Result<Option<&Prometheus>> {
+    /// Reads the settings anew.
+    pub(crate) async fn refresh(&mut self, connection: &Connection) -> anyhow::Result<Settings> {
         let settings = connection.settings().await?;
         if self.settings.as_ref() != Some(&settings) {
             for key in &settings.unknown_keys {
@@ -61,9 +58,9 @@ impl Gate {
                 )?),
                 None => None,
             };
-            self.settings = Some(settings);
+            self.settings = Some(settings.clone());
         }
-        Ok(self.prometheus.as_ref())
+        Ok(settings)
     }
 
     /// The configured address wins, so that no flag can point the gate at a quieter Prometheus.
@@ -93,5 +90,27 @@ impl Gate {
             timeout: timeout.unwrap_or(defaults.timeout),
             ..defaults
         })
+    }
+}
+
+impl AlertSource for Gate {
+    async fn is_revision_triggered(
+        &self,
+        app: &str,
+        tag: &str,
+        with_canary: bool,
+    ) -> Result<Alerts, Unanswered> {
+        match &self.prometheus {
+            Some(prometheus) => prometheus.is_revision_triggered(app, tag, with_canary).await,
+            None => Ok(Alerts::default()),
+        }
+    }
+
+    fn is_gate(&self) -> bool {
+        self.prometheus.is_some()
+    }
+
+    fn prometheus(&self) -> Option<&Prometheus> {
+        self.prometheus.as_ref()
     }
 }

@@ -11,12 +11,19 @@
 //! ```
 
 mod alerts;
+mod fleets;
 mod gate;
 mod prometheus;
+mod reach;
 mod reconciler;
+mod steering;
+mod survey;
 
 pub use alerts::{AlertSource, Alerts, NoPrometheus, Unanswered};
+pub(crate) use fleets::Fleets;
 pub(crate) use gate::{Gate, PrometheusArgs};
 pub use prometheus::{Prometheus, PrometheusOptions, SetupError};
+pub(crate) use reach::{FleetArgs, Reach};
 pub use reconciler::reconcile;
-pub(crate) use reconciler::{Retry, Revisions};
+pub(crate) use reconciler::{Pick, Rollouts};
+pub(crate) use steering::{Records, RollBack, Steer, Succeed};

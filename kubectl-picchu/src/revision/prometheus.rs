@@ -1,9 +1,10 @@
-//! Asking Prometheus which alerts are firing.
+//! Asking Prometheus which alerts are firing, and what the canary checks measure.
 //!
-//! Every Revision shares the same two queries, and the answers are filtered here. So no user's text
-//! reaches PromQL, and a pass makes two requests however many Revisions it has.
+//! Every Revision shares the same two alert queries, and the answers are filtered here. So no app
+//! or tag reaches PromQL, and a settled system costs two requests however many Revisions it has.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,9 +15,12 @@ use http::{HeaderValue, Request, StatusCode, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Limited};
 use kube::{Client, Config, client::Body};
 use moka::future::Cache;
-use picchu::settings::PrometheusAddress;
+use picchu::{
+    revision::planning::{Question, Series},
+    settings::PrometheusAddress,
+};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded;
 
 use super::{AlertSource, Alerts, Unanswered};
@@ -36,7 +40,9 @@ pub struct Prometheus {
     timeout: Duration,
     /// Failures are kept too, so that a dead Prometheus costs a pass one timeout, and not one for
     /// each Revision.
-    answers: Cache<&'static str, Result<Arc<Answer>, String>>,
+    answers: Cache<&'static str, Result<Arc<Answer<Vector>>, String>>,
+    /// A question names its times, so this only serves passes that follow each other at once.
+    ranges: Cache<Question, Result<Vec<Series>, String>>,
 }
 
 /// How to talk to Prometheus.
@@ -106,21 +112,44 @@ impl Prometheus {
         // moka refuses a life of over a thousand years by panicking.
         let answers =
             Cache::builder().time_to_live(options.cache_ttl.min(Duration::from_hours(24))).build();
+        let ranges = Cache::builder().time_to_live(Duration::from_secs(1)).build();
         let token_file = options.token_file.clone();
         token_file.as_deref().map(bearer).transpose().map_err(SetupError)?;
-        Ok(Self { address, client, prefix, token_file, timeout: options.timeout, answers })
+        Ok(Self { address, client, prefix, token_file, timeout: options.timeout, answers, ranges })
     }
 
     pub(crate) fn address(&self) -> &PrometheusAddress {
         &self.address
     }
 
-    async fn query(&self, promql: &str) -> Result<Arc<Answer>, String> {
+    /// Part of an answer could hide the very series that is failing, so it counts as none.
+    pub(super) async fn answer(&self, question: &Question) -> Result<Vec<Series>, String> {
+        let ask = async {
+            let Question { promql, start, end, step } = question;
+            let [start, end, step] = [start, end, step].map(i64::to_string);
+            let parameters =
+                [("query", promql.as_str()), ("start", &start), ("end", &end), ("step", &step)];
+            let Answer { data: Matrix::Matrix(rows), warnings } =
+                self.query("query_range", &parameters).await?;
+            match warnings.first() {
+                Some(warning) => Err(format!("gave a partial answer: {warning}")),
+                None => Ok(rows.into_iter().map(Series::from).collect()),
+            }
+        };
+        let answer = self.ranges.get_with_by_ref(question, ask).await;
+        answer.map_err(|problem| self.unanswered(&problem).to_string())
+    }
+
+    async fn query<D: DeserializeOwned>(
+        &self,
+        route: &str,
+        parameters: &[(&str, &str)],
+    ) -> Result<Answer<D>, String> {
         let query =
-            form_urlencoded::Serializer::new(String::new()).append_pair("query", promql).finish();
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
         let exchange = async {
-            let mut request =
-                Request::get(format!("{}/api/v1/query?{query}", self.prefix)).body(Body::empty())?;
+            let mut request = Request::get(format!("{}/api/v1/{route}?{query}", self.prefix))
+                .body(Body::empty())?;
             if let Some(file) = &self.token_file {
                 request.headers_mut().insert(AUTHORIZATION, bearer(file)?);
             }
@@ -131,7 +160,7 @@ impl Prometheus {
             ))
         };
         match tokio::time::timeout(self.timeout, exchange).await {
-            Ok(Ok((status, body))) => Answer::read(status, &body.to_bytes()).map(Arc::new),
+            Ok(Ok((status, body))) => Answer::read(status, &body.to_bytes()),
             Ok(Err(error)) => Err(format!("did not answer: {}", Fault::root_cause(&*error))),
             Err(_) => Err(format!("did not answer within {:?}", self.timeout)),
         }
@@ -179,7 +208,8 @@ impl AlertSource for Prometheus {
     ) -> Result<Alerts, Unanswered> {
         let (mut names, mut doubt) = (vec![], None);
         for promql in [SLO_ALERTS].into_iter().chain(with_canary.then_some(CANARY_ALERTS)) {
-            match self.answers.get_with(promql, self.query(promql)).await {
+            let ask = async { self.query("query", &[("query", promql)]).await.map(Arc::new) };
+            match self.answers.get_with(promql, ask).await {
                 Ok(answer) => {
                     names.extend(answer.firing_for(app, tag));
                     doubt = doubt.or(answer
@@ -199,20 +229,46 @@ impl AlertSource for Prometheus {
             _ => Ok(names.into_iter().collect()),
         }
     }
+
+    fn prometheus(&self) -> Option<&Prometheus> {
+        Some(self)
+    }
 }
 
 /// See <https://prometheus.io/docs/prometheus/latest/querying/api/#format-overview>.
 #[derive(Debug, Deserialize)]
-struct Answer {
-    data: Data,
+struct Answer<D> {
+    data: D,
     #[serde(default)]
     warnings: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "resultType", content = "result", rename_all = "lowercase")]
-enum Data {
+enum Vector {
     Vector(Vec<Sample>),
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "resultType", content = "result", rename_all = "lowercase")]
+enum Matrix {
+    Matrix(Vec<Row>),
+}
+
+#[derive(Deserialize)]
+struct Row {
+    metric: BTreeMap<String, String>,
+    /// A value is text, since JSON has no NaN. Times are whole, as the question's are.
+    #[serde(default)]
+    values: Vec<(i64, String)>,
+}
+
+impl From<Row> for Series {
+    fn from(Row { metric, values }: Row) -> Self {
+        let points =
+            values.into_iter().filter_map(|(time, value)| Some((time, value.parse().ok()?)));
+        Self { labels: metric, points: points.collect() }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -235,12 +291,12 @@ struct Complaint {
     error: String,
 }
 
-impl Answer {
+impl<D: DeserializeOwned> Answer<D> {
     /// The body of an error page is not repeated, since a proxy may echo the request's headers.
     fn read(status: StatusCode, body: &[u8]) -> Result<Self, String> {
         if status.is_success() {
             return serde_json::from_slice(body)
-                .map_err(|_| "did not answer with a query's vector".into());
+                .map_err(|_| "did not answer with a query's result".into());
         }
         let complaint = serde_json::from_slice::<Complaint>(body)
             .ok()
@@ -250,9 +306,11 @@ impl Answer {
             complaint.map(|it| format!(": {}", it.error)).unwrap_or_default()
         ))
     }
+}
 
+impl Answer<Vector> {
     fn firing_for(&self, app: &str, tag: &str) -> impl Iterator<Item = String> {
-        let Data::Vector(samples) = &self.data;
+        let Vector::Vector(samples) = &self.data;
         let labels = samples.iter().map(|sample| &sample.metric);
         labels
             .filter(move |it| it.app == app && it.tag == tag && !tag.is_empty())
@@ -278,9 +336,9 @@ mod tests {
             (
                 200,
                 json!({ "data": { "resultType": "matrix", "result": [] } }),
-                "did not answer with a query's vector",
+                "did not answer with a query's result",
             ),
-            (200, json!("<html>"), "did not answer with a query's vector"),
+            (200, json!("<html>"), "did not answer with a query's result"),
             (
                 422,
                 json!({ "error": "too many samples" }),
@@ -294,8 +352,10 @@ mod tests {
             (401, json!({ "error": "bad token hunter2" }), "answered 401 Unauthorized"),
         ];
         for (code, body, problem) in cases {
-            let read =
-                Answer::read(StatusCode::from_u16(code).unwrap(), body.to_string().as_bytes());
+            let read = Answer::<Vector>::read(
+                StatusCode::from_u16(code).unwrap(),
+                body.to_string().as_bytes(),
+            );
             assert_eq!(read.unwrap_err(), problem);
         }
     }

@@ -1,23 +1,35 @@
-//! Gathering the facts that the Revision planner needs.
+//! Gathering the facts that the planners of Revisions and ReleaseManagers need.
 
 use std::collections::{HashMap, HashSet};
 
+use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use kube::{Client, core::PartialObjectMeta};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{
+    Client, Resource,
+    core::{DynamicObject, PartialObjectMeta},
+};
 use picchu::{
     Requeue,
-    plan::{ObjectId, Outcome, Plan},
-    revision::{self, Health, ReleaseManager, Revision, Snapshot},
+    plan::{Listed, ObjectId, Outcome, Plan, Role},
+    revision::{
+        Cluster, ReleaseManager, Revision,
+        planning::{self, Agenda, Answers, Configs, Health, Intent, Purpose, Selection, Snapshot},
+    },
+    settings::Settings,
 };
 
-use super::{AlertSource, Gate, NoPrometheus};
-use crate::engine::{self, Connection, Error, Fault, Mode, Reconciler, Scope};
+use super::{AlertSource, Fleets, Gate, NoPrometheus};
+use crate::engine::{self, Connection, Error, Fault, Journal, Mode, Reconciler, Remotes, Scope};
 
-/// Reconciles one Revision once: repairs its labels, creates its ReleaseManagers, fails it if the
-/// gate says so, and writes its status.
+const CONCURRENT_READS: usize = 8;
+
+/// Does all that can be done now for one Revision: repairs its labels, applies the gate, takes its
+/// rollout as far as it can go without waiting, and writes its status.
 ///
-/// Returns [`Requeue::No`] if the Revision is gone or going. A failed Revision, or silence from
-/// `alerts`, is recorded in its status and is not an error.
+/// Returns [`Requeue::No`] if the Revision is gone or going. A failed Revision, a cluster that is
+/// down, or silence from `alerts` is recorded in status and is not an error. Clusters that name a
+/// kubeconfig context count as down.
 pub async fn reconcile(
     client: Client,
     alerts: &impl AlertSource,
@@ -26,155 +38,326 @@ pub async fn reconcile(
 ) -> Result<Requeue, Error> {
     let scope =
         Scope { namespace: Some(namespace.into()), name: Some(name.into()), selector: None };
-    let mut reconciler = Revisions { scope, alerts };
-    let report = engine::pass(&client.into(), &mut reconciler, Mode::default()).await?.pop();
-    report.map_or(Ok(Requeue::No), |report| {
-        report.fault.map_or(Ok(report.requeue), |fault| Err(fault.into()))
-    })
+    let (mut reconciler, mut journal) = (
+        Rollouts::new(Pick::Revisions(scope), Intent::default(), Fleets::default(), alerts),
+        Journal::default(),
+    );
+    engine::burst(&client.into(), &mut reconciler, Mode::default(), &mut journal).await?;
+    let mut requeue = Requeue::No;
+    for report in journal.0.into_iter().filter(|report| report.plan.role != Role::Bystander) {
+        if let Some(fault) = report.faults.into_iter().next() {
+            return Err(fault.into());
+        }
+        if report.plan.role == Role::Subject {
+            requeue = report.plan.requeue;
+        }
+    }
+    Ok(requeue)
 }
 
-/// The Revisions of a scope, judged by a given alert source or by the configured [`Gate`].
-pub(crate) struct Revisions<A> {
-    pub scope: Scope,
-    pub alerts: A,
+/// What a run is about.
+pub(crate) enum Pick {
+    Revisions(Scope),
+    Managers(Scope),
+    /// These Revisions, of one namespace or of several.
+    Exactly(Vec<ObjectId>),
 }
 
-/// The planner's facts, and the subjects that it cannot be told of.
+/// Rollouts, judged by a given alert source, by the configured [`Gate`], or with `()` not at all.
+pub(crate) struct Rollouts<A> {
+    observer: Observer,
+    alerts: A,
+}
+
+struct Observer {
+    pick: Pick,
+    intent: Intent,
+    fleets: Fleets,
+    /// Whether the object that the caller named has been seen in this run.
+    found: bool,
+}
+
+/// The planners' facts, and the subjects that they cannot be told of.
 pub(crate) struct Observed {
     snapshot: Snapshot,
     beyond_planning: Vec<Plan>,
 }
 
-impl Observed {
-    fn plan(self, now: Timestamp) -> Vec<Plan> {
-        revision::plan(&self.snapshot, now).into_iter().chain(self.beyond_planning).collect()
+impl<A> Rollouts<A> {
+    pub(crate) fn new(pick: Pick, intent: Intent, fleets: Fleets, alerts: A) -> Self {
+        Self { observer: Observer { pick, intent, fleets, found: false }, alerts }
     }
 }
 
-impl<A: AlertSource> Reconciler for Revisions<&A> {
-    type Snapshot = Observed;
+/// Where a run gets its settings and its word on health.
+pub(crate) trait Judge {
+    type Source: AlertSource;
+    type Error: From<Fault>;
+
+    async fn consult(
+        &mut self,
+        connection: &Connection,
+    ) -> Result<(Settings, &Self::Source), Self::Error>;
+}
+
+impl<A: AlertSource> Judge for &A {
+    type Source = A;
     type Error = Fault;
 
-    async fn observe(&mut self, connection: &Connection) -> Result<Observed, Fault> {
-        observe(connection, &self.scope, self.alerts).await
-    }
-
-    fn plan(&self, observed: Observed, now: Timestamp) -> Vec<Plan> {
-        observed.plan(now)
+    async fn consult(
+        &mut self,
+        connection: &Connection,
+    ) -> Result<(Settings, &Self::Source), Fault> {
+        Ok((connection.settings().await?, *self))
     }
 }
 
-impl Reconciler for Revisions<Gate> {
-    type Snapshot = Observed;
+impl Judge for Gate {
+    type Source = Self;
     type Error = anyhow::Error;
 
-    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Observed> {
-        Ok(match self.alerts.refresh(connection).await? {
-            Some(prometheus) => observe(connection, &self.scope, prometheus).await?,
-            None => observe(connection, &self.scope, &NoPrometheus).await?,
-        })
+    async fn consult(
+        &mut self,
+        connection: &Connection,
+    ) -> anyhow::Result<(Settings, &Self::Source)> {
+        let settings = self.refresh(connection).await?;
+        Ok((settings, self))
+    }
+}
+
+/// A withdrawal asks nobody, and takes nothing further, so bad settings need not stop it.
+impl Judge for () {
+    type Source = NoPrometheus;
+    type Error = anyhow::Error;
+
+    async fn consult(
+        &mut self,
+        connection: &Connection,
+    ) -> anyhow::Result<(Settings, &Self::Source)> {
+        Ok((connection.settings().await.unwrap_or_default(), &NoPrometheus))
+    }
+}
+
+impl<A: Judge> Reconciler for Rollouts<A> {
+    type Snapshot = Observed;
+    type Error = A::Error;
+
+    async fn observe(&mut self, connection: &Connection) -> Result<Observed, A::Error> {
+        let (settings, alerts) = self.alerts.consult(connection).await?;
+        let mut observed = self.observer.list(connection, settings).await?;
+        self.observer.investigate(connection, alerts, &mut observed.snapshot).await;
+        Ok(observed)
     }
 
     fn plan(&self, observed: Observed, now: Timestamp) -> Vec<Plan> {
-        observed.plan(now)
+        planning::plan(&observed.snapshot, now)
+            .into_iter()
+            .chain(observed.beyond_planning)
+            .collect()
+    }
+
+    fn remotes(&self) -> Remotes {
+        self.observer.fleets.remotes()
     }
 }
 
-async fn observe(
-    connection: &Connection,
-    scope: &Scope,
-    alerts: &impl AlertSource,
-) -> Result<Observed, Fault> {
-    let namespace = scope.namespace.as_deref();
-    let (revisions, managers, selected) = tokio::join!(
-        connection.list::<Revision>(namespace, None),
-        connection.list::<ReleaseManager>(namespace, None),
-        selected(connection, scope),
-    );
-    let (revisions, managers, selected) = (revisions?, managers?, selected?);
-    let in_scope = |id: &ObjectId| {
-        scope.name.as_ref().is_none_or(|name| *name == id.name)
-            && selected.as_ref().is_none_or(|selected| selected.contains(id))
-    };
+impl Observer {
+    async fn list(
+        &mut self,
+        connection: &Connection,
+        settings: Settings,
+    ) -> Result<Observed, Fault> {
+        let namespace = match &self.pick {
+            Pick::Revisions(scope) | Pick::Managers(scope) => scope.namespace.as_deref(),
+            Pick::Exactly(ids) => {
+                let first = ids.first().and_then(|id| id.namespace.as_deref());
+                first.filter(|_| ids.iter().all(|id| id.namespace.as_deref() == first))
+            }
+        };
+        let (managers, clusters) = tokio::join!(
+            connection.list::<ReleaseManager>(namespace, None),
+            connection.list::<Cluster>(namespace, None)
+        );
+        let revisions = connection.list::<Revision>(namespace, None).await?;
+        let (managers, clusters) = (managers?, clusters?);
 
-    let mut subjects = HashMap::new();
-    for revision in &revisions.objects {
-        let id = ObjectId::of(revision);
-        if in_scope(&id) {
-            subjects.insert(id, health(revision, alerts).await);
+        let (selection, mut beyond_planning) = match &self.pick {
+            Pick::Exactly(ids) => (Selection::Revisions(ids.iter().cloned().collect()), vec![]),
+            Pick::Managers(scope) => {
+                let (picked, unplanned) = select(connection, scope, &managers).await?;
+                (Selection::Managers(picked), unplanned)
+            }
+            Pick::Revisions(scope) => {
+                let (picked, unplanned) = select(connection, scope, &revisions).await?;
+                let narrow = scope.name.is_some() || scope.selector.is_some();
+                (
+                    if narrow { Selection::Revisions(picked) } else { Selection::Everything },
+                    unplanned,
+                )
+            }
+        };
+        let named = match (&self.pick, &selection) {
+            (Pick::Revisions(scope), Selection::Revisions(picked)) => {
+                scope.id::<Revision>().zip(Some(picked))
+            }
+            (Pick::Managers(scope), Selection::Managers(picked)) => {
+                scope.id::<ReleaseManager>().zip(Some(picked))
+            }
+            _ => None,
+        };
+        match named {
+            Some((id, picked)) if picked.is_empty() && beyond_planning.is_empty() => {
+                beyond_planning.push(self.absent(id));
+            }
+            _ => self.found = true,
+        }
+        let (intent, time) = (self.intent, Timestamp::now());
+        let snapshot = Snapshot {
+            selection,
+            intent,
+            settings,
+            time,
+            managers,
+            revisions,
+            clusters,
+            ..Snapshot::default()
+        };
+        Ok(Observed { snapshot, beyond_planning })
+    }
+
+    fn absent(&self, id: ObjectId) -> Plan {
+        match (self.found, self.intent.purpose) {
+            (false, _) => not_found(id),
+            (true, Purpose::Release) => Plan::idle(id, Outcome::Failed, "it has been deleted"),
+            (true, _) => Plan::idle(id, Outcome::Settled, "it has been deleted"),
         }
     }
-    let unreadable = revisions.unreadable.into_iter().filter(|it| in_scope(&it.id));
-    let mut beyond_planning: Vec<_> =
-        unreadable.map(|it| Plan::idle(it.id.clone(), Outcome::Unknown, it.to_string())).collect();
-    if let (Some(namespace), Some(name)) = (namespace, &scope.name)
-        && subjects.is_empty()
-        && beyond_planning.is_empty()
-    {
-        beyond_planning.push(not_found(ObjectId::named::<Revision>(namespace, name)));
+
+    /// Reads what the lists call for. Nothing here can fail the pass: a gap holds what needs it.
+    async fn investigate(
+        &mut self,
+        connection: &Connection,
+        alerts: &impl AlertSource,
+        snapshot: &mut Snapshot,
+    ) {
+        let agenda = snapshot.agenda();
+        let ((health, answers), configs, findings) = tokio::join!(
+            ask(alerts, &agenda),
+            configs(connection, &agenda),
+            self.fleets.survey(connection, &agenda.errands)
+        );
+        (snapshot.alerts, snapshot.answers, snapshot.configs) = (health, answers, configs);
+        (snapshot.versions, snapshot.inventories) = (findings.versions, findings.inventories);
+        look_before_creating(snapshot, &self.fleets.remotes()).await;
     }
-    let snapshot = Snapshot {
-        revisions: revisions.objects,
-        subjects,
-        managers: managers.objects,
-        unreadable_managers: managers.unreadable,
-    };
-    Ok(Observed { snapshot, beyond_planning })
 }
 
-/// The Revisions that `-l` picks, by the API server's own reading of it.
-async fn selected(
+/// The objects in scope, and a plan for each of them that cannot be read.
+async fn select<K: Resource<DynamicType = ()>>(
     connection: &Connection,
     scope: &Scope,
-) -> Result<Option<HashSet<ObjectId>>, Fault> {
-    let Some(selector) = &scope.selector else { return Ok(None) };
-    let listed =
-        connection.list::<PartialObjectMeta<Revision>>(scope.namespace.as_deref(), Some(selector));
-    Ok(Some(listed.await?.objects.iter().map(ObjectId::of).collect()))
+    listed: &Listed<K>,
+) -> Result<(HashSet<ObjectId>, Vec<Plan>), Fault> {
+    // What `-l` picks is left to the API server's own reading of it.
+    let labelled: Option<HashSet<_>> = match &scope.selector {
+        Some(selector) => {
+            let matching =
+                connection.list::<PartialObjectMeta<K>>(scope.namespace.as_deref(), Some(selector));
+            Some(matching.await?.objects.iter().map(ObjectId::of).collect())
+        }
+        None => None,
+    };
+    let in_scope = |id: &ObjectId| {
+        scope.name.as_ref().is_none_or(|name| *name == id.name)
+            && labelled.as_ref().is_none_or(|it| it.contains(id))
+    };
+    let unreadable = listed.unreadable.iter().filter(|it| in_scope(&it.id));
+    let plans = unreadable.map(|it| Plan::idle(it.id.clone(), Outcome::Unknown, it.to_string()));
+    Ok((listed.objects.iter().map(ObjectId::of).filter(in_scope).collect(), plans.collect()))
 }
 
-async fn health(revision: &Revision, alerts: &impl AlertSource) -> Option<Health> {
-    if !revision.needs_health() {
-        return None;
+async fn ask(
+    alerts: &impl AlertSource,
+    agenda: &Agenda<'_>,
+) -> (HashMap<ObjectId, Health>, Answers) {
+    let mut health = HashMap::new();
+    for revision in &agenda.alerts {
+        health.insert(ObjectId::of(*revision), health_of(revision, alerts).await);
     }
+    // A Prometheus that has just failed to answer is not worth another time limit.
+    let answering = health.values().any(|it| matches!(it, Health::Quiet | Health::Firing(_)));
+    let Some(prometheus) = alerts.prometheus().filter(|_| answering) else {
+        return (health, Answers::new());
+    };
+    let questions: Vec<_> =
+        agenda.questions.iter().map(async |it| (it.clone(), prometheus.answer(it).await)).collect();
+    (health, stream::iter(questions).buffer_unordered(CONCURRENT_READS).collect().await)
+}
+
+async fn health_of(revision: &Revision, alerts: &impl AlertSource) -> Health {
     if !alerts.is_gate() {
-        return Some(Health::Ungated);
+        return Health::Ungated;
     }
-    let question = alerts.is_revision_triggered(
-        revision.app(),
-        revision.tag(),
-        revision.counts_canary_alerts(),
-    );
-    Some(match question.await {
+    match alerts
+        .is_revision_triggered(revision.app(), revision.tag(), revision.counts_canary_alerts())
+        .await
+    {
         Ok(alerts) if alerts.triggered() => Health::Firing(alerts.names().into()),
         Ok(_) => Health::Quiet,
         Err(unanswered) => Health::Unknown(unanswered.to_string()),
-    })
+    }
 }
 
-fn not_found(id: ObjectId) -> Plan {
-    let namespace = id.namespace.clone().unwrap_or_default();
+async fn configs(connection: &Connection, agenda: &Agenda<'_>) -> Configs {
+    let reads = agenda.selectors.iter().map(async |key| {
+        let (namespace, selector) = (Some(key.0.as_str()), Some(key.1.as_str()));
+        let found = tokio::try_join!(
+            connection.list::<ConfigMap>(namespace, selector),
+            connection.list::<Secret>(namespace, selector)
+        );
+        (
+            key.clone(),
+            found
+                .map(|(maps, secrets)| (maps.objects, secrets.objects))
+                .map_err(|it| it.to_string()),
+        )
+    });
+    let reads: Vec<_> = reads.collect();
+    let found: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENT_READS).collect().await;
+    let mut configs = Configs::default();
+    for (key, found) in found {
+        configs.record(key, found);
+    }
+    configs
+}
+
+/// An inventory lists only what has the app's label. Anything else that has a name which the plans
+/// want is added here, so that they can refuse it or adopt it. A create overwrites nothing anyway.
+async fn look_before_creating(snapshot: &mut Snapshot, remotes: &Remotes) {
+    let plans = planning::plan(snapshot, snapshot.time);
+    let lanes =
+        plans.iter().flat_map(|plan| plan.lanes.iter().map(move |lane| (&plan.subject, lane)));
+    let looks = lanes.flat_map(|(manager, lane)| {
+        let creates = lane.stages.iter().flatten().filter(|action| action.change.creates());
+        creates.map(async move |action| {
+            let found: DynamicObject =
+                remotes.get(&lane.cluster)?.get(&action.object).await.ok()??;
+            Some(((manager.clone(), lane.cluster.clone()), (action.object.clone(), found)))
+        })
+    });
+    let looks: Vec<_> = looks.collect();
+    for (place, found) in join_all(looks).await.into_iter().flatten() {
+        if let Some(Ok(inventory)) = snapshot.inventories.get_mut(&place) {
+            inventory.objects.push(found);
+        }
+    }
+}
+
+pub(super) fn not_found(id: ObjectId) -> Plan {
+    let (namespace, kinds) = (id.namespace.clone().unwrap_or_default(), id.resource.plural.clone());
     Plan::idle(
         id,
         Outcome::Unknown,
-        format!("not found in namespace {namespace}; see kubectl get revisions -A"),
+        format!("not found in namespace {namespace}; see kubectl get {kinds} -A"),
     )
-}
-
-/// Clears the failure of one Revision.
-pub(crate) struct Retry(pub ObjectId);
-
-impl Reconciler for Retry {
-    type Snapshot = Option<Revision>;
-    type Error = anyhow::Error;
-
-    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Option<Revision>> {
-        Ok(connection.get(&self.0).await?)
-    }
-
-    fn plan(&self, revision: Option<Revision>, now: Timestamp) -> Vec<Plan> {
-        vec![
-            revision.map_or_else(|| not_found(self.0.clone()), |it| revision::plan_retry(&it, now)),
-        ]
-    }
 }

@@ -53,6 +53,11 @@ spec:
                 - certificate-authority-data
                 - server
                 type: object
+              context:
+                description: >-
+                  A context of the caller's kubeconfig to reach it through, in place of `config`
+                  and the Secret. The caller must pass `--allow-contexts`.
+                type: string
               devRouteTagTemplate:
                 description: Kept, and not acted on.
                 type: string
@@ -83,7 +88,7 @@ spec:
                         description: The gateway's DNS name.
                         type: string
                       gateway:
-                        description: The name of the Gateway object.
+                        description: The Gateway object, as `NAMESPACE/NAME`.
                         type: string
                     type: object
                   public:
@@ -98,10 +103,13 @@ spec:
                         description: The gateway's DNS name.
                         type: string
                       gateway:
-                        description: The name of the Gateway object.
+                        description: The Gateway object, as `NAMESPACE/NAME`.
                         type: string
                     type: object
                 type: object
+              router:
+                description: "What divides traffic: istio, gateway (Gateway API) or replicas (by the number of pods behind one Service). Default: the one that the app already has there, else istio if the cluster serves its API, else replicas."
+                type: string
               scalingFactorString:
                 description: What its share of replicas is multiplied by. Default "1.0".
                 type: string

@@ -25,6 +25,9 @@ spec:
     - jsonPath: .spec.fleet
       name: Fleet
       type: string
+    - jsonPath: .status.traffic
+      name: Traffic
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -43,6 +46,9 @@ spec:
                 type: string
               fleet:
                 description: The target's fleet.
+                type: string
+              namespace:
+                description: "The existing namespace that the target deploys into. Default: `APP-TARGET`."
                 type: string
               target:
                 description: The target's name.
@@ -69,8 +75,71 @@ spec:
           status:
             description: The releases in this target.
             properties:
+              clusters:
+                description: What was last seen in each cluster of the fleet.
+                items:
+                  description: The target in one cluster.
+                  properties:
+                    demand:
+                      description: >-
+                        The pods that it ran when one Revision last had all traffic. A rollback scales
+                        to this.
+                      format: int32
+                      type: integer
+                    name:
+                      description: The Cluster's name.
+                      type: string
+                    problem:
+                      description: Why it could not be read. The rest is then what was seen before.
+                      type: string
+                    releases:
+                      description: The tags that have traffic or pods there, newest first.
+                      items:
+                        description: One tag in one cluster.
+                        properties:
+                          desired:
+                            description: Requested pods.
+                            format: int32
+                            type: integer
+                          percent:
+                            description: The share of traffic that is routed to it, in percent.
+                            format: int32
+                            type: integer
+                          reachedPercent:
+                            description: >-
+                              The share that it really gets. The replicas router can only come close, in
+                              whole pods.
+                            format: int32
+                            type: integer
+                          ready:
+                            description: Available pods.
+                            format: int32
+                            type: integer
+                          tag:
+                            description: The Revision's tag.
+                            type: string
+                        type: object
+                      type: array
+                    routedAt:
+                      description: When its present shares were first seen to be in effect.
+                      format: date-time
+                      type: string
+                    router:
+                      description: What divides traffic there.
+                      type: string
+                    standby:
+                      description: Whether it is a hot standby.
+                      type: boolean
+                  type: object
+                type: array
               lastUpdated:
                 description: When this status was written.
+                format: date-time
+                type: string
+              nextReconcileBy:
+                description: >-
+                  Present while the rollout is unsettled. Once it has passed, nobody is driving
+                  the rollout.
                 format: date-time
                 type: string
               revisions:
@@ -93,6 +162,35 @@ spec:
                       description: When deploying began.
                       format: date-time
                       type: string
+                    failure:
+                      description: Why it failed. This copy outlasts a Revision that is deleted and created again.
+                      properties:
+                        alerts:
+                          description: The alerts that were firing.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: The reason in words.
+                          type: string
+                        reason:
+                          description: "For the whole Revision: `AlertsFiring`, `CheckFailed`, `Aborted`, `RolledBack`, `MarkedFailed` or `Restored`. For one target: `CanaryFailed`, `TestFailed` or `TimedOut`."
+                          type: string
+                        target:
+                          description: The target in which it went wrong.
+                          type: string
+                        time:
+                          description: When it failed.
+                          format: date-time
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      - time
+                      type: object
+                    firstRelease:
+                      description: True if it got all traffic at once, since nothing served before it.
+                      type: boolean
                     gitTimestamp:
                       description: When its commit was made.
                       format: date-time
@@ -105,7 +203,7 @@ spec:
                       additionalProperties:
                         format: int64
                         type: integer
-                      description: How many seconds each step took.
+                      description: The reference operator's timings. Kept, and not filled.
                       type: object
                     peakPercent:
                       description: The highest share that it ever had, in percent.
@@ -115,12 +213,23 @@ spec:
                       description: When it began to wait for its schedule.
                       format: date-time
                       type: string
+                    promotedAt:
+                      description: The last promotion that was acted on.
+                      format: date-time
+                      type: string
                     releaseEligible:
                       description: Whether it may receive a share of traffic.
                       type: boolean
                     releaseStartTimestamp:
                       description: When the ramp began.
                       format: date-time
+                      type: string
+                    retriedAt:
+                      description: The last retry that was acted on.
+                      format: date-time
+                      type: string
+                    revision:
+                      description: The Revision's name.
                       type: string
                     revisionTimestamp:
                       description: When the Revision was created.
@@ -142,6 +251,14 @@ spec:
                           format: int32
                           type: integer
                       type: object
+                    servingSince:
+                      description: Since when it has had traffic. Checks look back to this.
+                      format: date-time
+                      type: string
+                    stalledSince:
+                      description: Since when it has waited for pods.
+                      format: date-time
+                      type: string
                     state:
                       description: The step that its release has reached.
                       properties:
@@ -156,6 +273,9 @@ spec:
                           description: The same as `current`.
                           type: string
                       type: object
+                    superseded:
+                      description: True once a newer Revision has taken its place.
+                      type: boolean
                     tag:
                       description: The Revision's tag.
                       type: string
@@ -168,10 +288,31 @@ spec:
                       description: Its lifetime in seconds.
                       format: int64
                       type: integer
+                    waiting:
+                      description: What it waits for.
+                      properties:
+                        message:
+                          description: The cause in full.
+                          type: string
+                        reason:
+                          description: The cause in a word, such as `Pods`, `Schedule` or `Check`.
+                          type: string
+                        until:
+                          description: When the wait ends, if time alone ends it.
+                          format: date-time
+                          type: string
+                      type: object
                   required:
                   - tag
                   type: object
                 type: array
+              step:
+                description: How often the shares have changed. It is absent until picchu manages the target.
+                format: int64
+                type: integer
+              traffic:
+                description: The shares of traffic, for people to read.
+                type: string
             type: object
         required:
         - spec

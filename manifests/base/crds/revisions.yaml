@@ -22,6 +22,9 @@ spec:
     - jsonPath: .spec.app.tag
       name: Tag
       type: string
+    - jsonPath: .status.rollout
+      name: Rollout
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Valid")].status
       name: Valid
       type: string
@@ -502,6 +505,11 @@ spec:
                               type: array
                           type: object
                       type: object
+                    after:
+                      description: Targets of this Revision that must be released before this one is deployed.
+                      items:
+                        type: string
+                      type: array
                     alertRules:
                       description: Further Prometheus rules.
                       items:
@@ -905,6 +913,9 @@ spec:
                     name:
                       description: The environment's name. `APP-NAME` names its namespace and its ReleaseManager.
                       type: string
+                    namespace:
+                      description: "An existing namespace to deploy into. Default: `APP-NAME`, which picchu creates."
+                      type: string
                     podAnnotations:
                       additionalProperties:
                         type: string
@@ -1123,6 +1134,11 @@ spec:
                           description: The most traffic that it receives, 1 to 100 percent. Default 100.
                           format: int32
                           type: integer
+                        progressDeadline:
+                          description: >-
+                            How long to wait for pods, when deploying or before a step, until this target
+                            fails. Default 15m.
+                          type: string
                         scalingStrategy:
                           description: "The shape of the ramp: geometric (the default) or linear."
                           type: string
@@ -1161,7 +1177,9 @@ spec:
                       description: Replica counts for the whole fleet.
                       properties:
                         default:
-                          description: The replicas to start with. Default 1.
+                          description: >-
+                            The replicas to start with, and without an autoscaling target to keep. Default
+                            1.
                           format: int32
                           type: integer
                         kedaWorker:
@@ -1169,11 +1187,11 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         max:
-                          description: The most replicas. Default 1.
+                          description: "The most replicas that autoscaling may ask for. Default: the same as `min`."
                           format: int32
                           type: integer
                         min:
-                          description: The fewest replicas.
+                          description: "The fewest replicas. Default: the same as `default`."
                           format: int32
                           type: integer
                         minReadySeconds:
@@ -1221,7 +1239,7 @@ spec:
                         serviceLevelLabels:
                           additionalProperties:
                             type: string
-                          description: Labels for service level objects.
+                          description: Labels for Sloth's objects. Kept, and not acted on.
                           type: object
                       type: object
                     serviceLevelObjectives:
@@ -1248,7 +1266,9 @@ spec:
                             description: The objective's name, from which its rules and alerts are named.
                             type: string
                           objectivePercentString:
-                            description: The share of events that must be good, in percent, such as "99.9".
+                            description: >-
+                              The share of events that must be good, in percent, such as "99.9". Kept, and
+                              not acted on.
                             type: string
                           serviceLevelIndicator:
                             description: How it is measured.
@@ -1270,7 +1290,9 @@ spec:
                                     description: Whether the comparison is made.
                                     type: boolean
                                   failAfter:
-                                    description: How long the Revision must be worse before the alert fires.
+                                    description: >-
+                                      How long the Revision must be worse to fail, and must have had data to be
+                                      accepted.
                                     type: string
                                 type: object
                               errorQuery:
@@ -1299,7 +1321,7 @@ spec:
                               serviceLevelLabels:
                                 additionalProperties:
                                   type: string
-                                description: Labels for service level objects.
+                                description: Labels for Sloth's objects. Kept, and not acted on.
                                 type: object
                             type: object
                         type: object
@@ -2941,10 +2963,10 @@ spec:
                     description: The reason in words.
                     type: string
                   reason:
-                    description: "`AlertsFiring`, `MarkedFailed` (by `spec.failed`), or `Restored` (from the failed-at annotation, after the status was lost)."
+                    description: "For the whole Revision: `AlertsFiring`, `CheckFailed`, `Aborted`, `RolledBack`, `MarkedFailed` or `Restored`. For one target: `CanaryFailed`, `TestFailed` or `TimedOut`."
                     type: string
                   target:
-                    description: The acceptance target that had not yet accepted it.
+                    description: The target in which it went wrong.
                     type: string
                   time:
                     description: When it failed.
@@ -2959,6 +2981,30 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              pausedAt:
+                description: When it was paused. Traffic does not rise until `revision resume` clears this.
+                format: date-time
+                type: string
+              promotion:
+                description: The last `revision promote`.
+                properties:
+                  full:
+                    description: Whether it skips every wait for time, and not only the present one.
+                    type: boolean
+                  time:
+                    description: When it was asked for.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
+              retriedAt:
+                description: The last `revision retry`. Each ReleaseManager acts on it once.
+                format: date-time
+                type: string
+              rollout:
+                description: Each target's state and share in a line, for people to read.
+                type: string
               sentry:
                 description: Always empty.
                 properties:
@@ -3005,6 +3051,20 @@ spec:
                     state:
                       description: The step that the release has reached, from created to released.
                       type: string
+                    waiting:
+                      description: What it waits for.
+                      properties:
+                        message:
+                          description: The cause in full.
+                          type: string
+                        reason:
+                          description: The cause in a word, such as `Pods`, `Schedule` or `Check`.
+                          type: string
+                        until:
+                          description: When the wait ends, if time alone ends it.
+                          format: date-time
+                          type: string
+                      type: object
                   required:
                   - name
                   type: object

@@ -11,11 +11,15 @@ use super::{
         target::Target,
     },
 };
-use crate::{keys, plan::Unreadable};
+use crate::{
+    keys,
+    plan::{Listed, Unreadable},
+};
 
 /// How one target of a Revision stands.
 pub(super) struct Placement<'a> {
     pub target: &'a Target,
+    pub manager: Option<&'a ReleaseManager>,
     /// Its entry in the ReleaseManager's status, once it has one.
     pub incarnation: Option<&'a Incarnation>,
     pub link: Link<'a>,
@@ -50,7 +54,9 @@ pub(super) struct Managers<'a> {
 }
 
 impl<'a> Managers<'a> {
-    pub(super) fn new(managers: &'a [ReleaseManager], unreadable: &'a [Unreadable]) -> Self {
+    pub(super) fn new(
+        Listed { objects: managers, unreadable }: &'a Listed<ReleaseManager>,
+    ) -> Self {
         let (mut by_target, mut names) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for manager in managers {
             let (namespace, spec) = (namespace(manager), &manager.spec);
@@ -72,7 +78,7 @@ impl<'a> Managers<'a> {
 
     fn place_target(&mut self, revision: &'a Revision, target: &'a Target) -> Placement<'a> {
         let (namespace, app, tag) = (namespace(revision), revision.app(), revision.tag());
-        let unplaced = |link| Placement { target, incarnation: None, link };
+        let unplaced = |link| Placement { target, manager: None, incarnation: None, link };
         match self.tags.entry([namespace, app, &target.name, tag]) {
             Entry::Vacant(free) => drop(free.insert(revision.name_any())),
             Entry::Occupied(first) if *first.get() == revision.name_any() => {}
@@ -92,9 +98,8 @@ impl<'a> Managers<'a> {
                 target.name
             ))),
             Some([manager]) => {
-                let mut entries = manager.status.iter().flat_map(|status| &status.revisions);
                 let link = link_to(&manager.name_any(), &manager.spec, app, target);
-                Placement { target, incarnation: entries.find(|entry| entry.tag == tag), link }
+                Placement { target, manager: Some(manager), incarnation: manager.entry(tag), link }
             }
             Some([]) | None => unplaced(self.link_by_name(namespace, app, target)),
         }
@@ -125,6 +130,19 @@ fn link_to<'a>(name: &str, holder: &ReleaseManagerSpec, app: &str, target: &Targ
             "releasemanager/{name} runs {} in fleet {}, not {}; give the new fleet a target of its own",
             target.name, holder.fleet, target.fleet
         ))
+    } else if holder.namespace != target.namespace {
+        let said = |stated: &str| {
+            if stated.is_empty() {
+                "its own namespace".into()
+            } else {
+                format!("namespace {stated}")
+            }
+        };
+        Link::Conflict(format!(
+            "releasemanager/{name} deploys into {}, not {}; give the new namespace a target of its own",
+            said(&holder.namespace),
+            said(&target.namespace)
+        ))
     } else {
         Link::Found
     }
@@ -138,6 +156,7 @@ fn new_manager(namespace: &str, name: &str, app: &str, target: &Target) -> Relea
         app: app.into(),
         target: target.name.clone(),
         fleet: target.fleet.clone(),
+        namespace: target.namespace.clone(),
         variants: vec![],
     };
     let mut manager = ReleaseManager::new(name, spec);
@@ -147,6 +166,6 @@ fn new_manager(namespace: &str, name: &str, app: &str, target: &Target) -> Relea
     manager
 }
 
-fn namespace(object: &impl kube::Resource) -> &str {
+pub(super) fn namespace(object: &impl kube::Resource) -> &str {
     object.meta().namespace.as_deref().unwrap_or_default()
 }

@@ -1,19 +1,41 @@
-//! Revisions: one version of an app, its labels, and the gate that fails it when alerts fire.
+//! Revisions: one version of an app, its labels, its rollout, and the gate that fails it.
 
 mod api;
+mod cast;
+mod checks;
+mod from_deployment;
 mod gate;
 mod labels;
 mod managers;
+mod overview;
 mod planner;
+mod rollout;
+mod snapshot;
+mod standing;
 mod status;
+mod steering;
+mod successor;
 mod validate;
+mod workload;
 
 pub use api::{Cluster, ReleaseManager, Revision};
-#[doc(hidden)]
-pub use gate::Health;
 pub use gate::{ACCEPTANCE_PERCENTAGE, ACCEPTANCE_TARGETS};
 pub use labels::label_with_app_and_fleets;
 pub(crate) use labels::mutate;
-#[doc(hidden)]
-pub use planner::{Snapshot, plan, plan_retry};
 pub(crate) use validate::admit;
+
+/// What the plugin needs to observe for the planners, and to call them.
+#[doc(hidden)]
+pub mod planning {
+    pub use super::{
+        api::cluster::Access,
+        checks::{Answers, Question, Series},
+        gate::Health,
+        overview::{ClusterView, History, Overview, PastRevision, TargetView, history, overview},
+        planner::plan,
+        snapshot::{Agenda, Errand, Intent, Purpose, Selection, Snapshot},
+        steering::{Command, plan_rollback, plan_steering},
+        successor::{Draft, Version, newest},
+        workload::{Apis, Configs, Inventory},
+    };
+}

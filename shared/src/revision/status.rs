@@ -1,59 +1,64 @@
-//! Putting what a pass found into words: the status, its events and the outcome.
+//! Putting what a pass found about a Revision into words: the status, its events and the outcome.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::ResourceExt;
 
 use super::{
-    Health, Revision,
     api::{
-        release_manager::State,
+        release_manager::{Incarnation, State, WaitReason},
         status::{
             Failure, FailureReason, ReleaseStatus, RevisionStatus, ScaleStatus, TargetStatus,
         },
     },
+    cast::Part,
+    gate::Health,
     managers::{Link, Placement},
+    snapshot::Purpose,
+    standing::Standing,
 };
 use crate::{
-    admission::Violation,
     conditions::Statement,
     plan::{Outcome, Severity, event},
+    text::listed,
 };
 
 /// What a pass found out about one Revision.
 pub(super) struct Assessment<'a> {
-    pub revision: &'a Revision,
-    pub placements: Vec<Placement<'a>>,
-    pub violations: Vec<Violation>,
-    /// `None` when Prometheus was not asked.
-    pub health: Option<&'a Health>,
+    pub part: &'a Part<'a>,
+    pub health: Health,
     pub failure: Option<Failure>,
 }
 
 impl Assessment<'_> {
     pub(super) fn status(&self, now: Timestamp) -> RevisionStatus {
-        let generation = self.revision.metadata.generation;
-        let previous = self.revision.status.as_ref().map_or(&[][..], |status| &status.conditions);
-        let statements = [self.validity(), self.health(), self.failed()];
+        let Part { revision, placements, .. } = self.part;
+        let generation = revision.metadata.generation;
+        let previous = revision.status.clone().unwrap_or_default();
+        let condition = |it: Statement| it.into_condition(&previous.conditions, generation, now);
+        let earlier_health =
+            || previous.conditions.iter().find(|it| it.type_ == "Healthy").cloned();
+        let health = self.health().map(condition).or_else(earlier_health);
+        let conditions = [Some(condition(self.validity())), health, Some(condition(self.failed()))];
         RevisionStatus {
             observed_generation: generation,
-            conditions: statements.map(|it| it.into_condition(previous, generation, now)).into(),
+            conditions: conditions.into_iter().flatten().collect(),
             failure: self.failure.clone(),
-            targets: self.placements.iter().map(target_status).collect(),
-            ..RevisionStatus::default()
+            rollout: listed(placements.iter().map(Placement::headline)),
+            targets: placements.iter().map(target_status).collect(),
+            ..previous
         }
     }
 
     /// An event for each condition whose reason is new, except a good one at first sight.
     pub(super) fn events(&self, now: Timestamp) -> Vec<Event> {
-        let previous = || self.revision.status.iter().flat_map(|status| &status.conditions);
-        let (validity, health, failed) = (self.validity(), self.health(), self.failed());
-        let unanswered = matches!(self.health, Some(Health::Unknown(_)));
+        let revision = self.part.revision;
+        let previous = || revision.status.iter().flat_map(|status| &status.conditions);
+        let (validity, unanswered) = (self.validity(), matches!(self.health, Health::Unknown(_)));
         let mut news = vec![(validity.holds == Some(false), validity)];
-        if self.failure.is_none() {
-            news.push((unanswered || health.holds == Some(false), health));
-        }
-        news.push((self.failure.is_some(), failed));
+        let health = self.health().filter(|_| self.failure.is_none());
+        news.extend(health.map(|health| (unanswered || health.holds == Some(false), health)));
+        news.push((self.failure.is_some(), self.failed()));
         let events = news.into_iter().filter_map(|(bad, statement)| {
             let before = previous().find(|condition| condition.type_ == statement.kind);
             let severity = if bad { Severity::Warning } else { Severity::Normal };
@@ -61,48 +66,117 @@ impl Assessment<'_> {
                 if bad && statement.kind == "Failed" { "Failed" } else { statement.reason };
             before
                 .map_or(bad, |before| before.reason != statement.reason)
-                .then(|| event(self.revision, severity, reason, &statement.message, now))
+                .then(|| event(revision, severity, reason, &statement.message, now))
         });
         events.collect()
     }
 
-    pub(super) fn is_valid(&self) -> bool {
-        self.validity().holds == Some(true)
+    fn any(&self, standing: Standing) -> bool {
+        self.part.placements.iter().any(|it| self.standing_of(it) == standing)
     }
 
-    /// Where each release that is on its way up stands.
-    pub(super) fn rising(&self) -> impl Iterator<Item = String> {
-        self.placements.iter().filter_map(still_rising)
-    }
-
-    /// The outcome, and the one thing that the caller most needs to know.
-    pub(super) fn outcome(&self) -> (Outcome, String) {
-        if let Some(failure) = &self.failure {
-            let way_out = if self.revision.spec.failed {
-                "set it to false".into()
-            } else {
-                format!("run kubectl picchu revision retry {}", self.revision.name_any())
-            };
-            return (Outcome::Failed, format!("{}; to try again, {way_out}", failure.message));
+    fn standing_of(&self, placement: &Placement<'_>) -> Standing {
+        if self.failure.is_none()
+            && placement.awaits_retry(self.part.revision)
+            && !placement.is_ignored()
+        {
+            return Standing::Rising;
         }
-        let (validity, health) = (self.validity(), self.health());
-        let rising = self.rising().collect::<Vec<_>>().join(", ");
-        match (validity.holds, self.health) {
-            (Some(false), _) => (Outcome::Failed, validity.message),
-            (None, _) => (Outcome::Unknown, validity.message),
-            (_, Some(Health::Unknown(_))) => (Outcome::Unknown, health.message),
-            _ if rising.is_empty() => (Outcome::Settled, health.message),
-            _ => (Outcome::Waiting, format!("{rising}; {}", health.message)),
+        placement.standing(self.failure.is_some())
+    }
+
+    fn is_eligible(&self) -> bool {
+        self.part.placements.iter().any(|placement| placement.target.release.eligible)
+    }
+
+    /// Whether `--wait` has something to see to its end. That includes a rollback.
+    pub(super) fn is_under_way(&self, outcome: Outcome, purpose: Purpose) -> bool {
+        let mut rising =
+            self.part.placements.iter().filter(|it| self.standing_of(it) == Standing::Rising);
+        // A target that waits for another is left waiting once that has come to nothing.
+        let hopeful = rising.any(|it| {
+            outcome != Outcome::Failed
+                || it.incarnation.and_then(Incarnation::wait_reason) != Some(WaitReason::Dependency)
+        });
+        self.any(Standing::Withdrawing)
+            || (hopeful
+                && purpose != Purpose::Withdrawal
+                && self.part.is_valid()
+                && self.is_eligible())
+    }
+
+    /// The outcome, and what the caller most needs to know.
+    pub(super) fn outcome(&self, purpose: Purpose) -> (Outcome, String) {
+        let revision = self.part.revision;
+        let targets = listed(self.part.placements.iter().map(Placement::in_words));
+        let retry =
+            format!("to try again, run kubectl picchu revision retry {}", revision.name_any());
+        if let Some(failure) = &self.failure {
+            if purpose == Purpose::Withdrawal {
+                return (self.withdrawal(), targets);
+            }
+            let way_out =
+                if failure.is_lasting() { &retry } else { "to try again, set it to false" };
+            let remaining = self.any(Standing::Withdrawing) || self.any(Standing::Stuck);
+            return (
+                Outcome::Failed,
+                format!("{}; {}", failure.message, if remaining { &targets } else { way_out }),
+            );
+        }
+        let validity = self.validity();
+        let superseded = self.any(Standing::Superseded) && purpose == Purpose::Release;
+        let health = self.health().filter(|health| health.holds != Some(true));
+        let health = health
+            .filter(|it| !targets.contains(&it.message))
+            .map(|it| format!("; {}", it.message));
+        let summary = format!("{targets}{}", health.unwrap_or_default());
+        match validity.holds {
+            Some(false) => (Outcome::Failed, validity.message),
+            None => (Outcome::Unknown, validity.message),
+            _ if self.any(Standing::Withdrawing) || self.any(Standing::Stuck) => {
+                (Outcome::Failed, targets)
+            }
+            _ if self.any(Standing::Withdrawn) => (Outcome::Failed, format!("{targets}; {retry}")),
+            _ if superseded => (Outcome::Failed, targets),
+            _ if purpose == Purpose::Release && !self.is_eligible() => (
+                Outcome::Failed,
+                "no target has release.eligible: true, so there is nothing to wait for".into(),
+            ),
+            _ if matches!(self.health, Health::Unknown(_)) => (Outcome::Unknown, summary),
+            _ if self.any(Standing::Rising) => (Outcome::Waiting, summary),
+            _ if purpose == Purpose::Release && self.is_idle_where_eligible() => {
+                (Outcome::Failed, targets)
+            }
+            _ => (Outcome::Settled, summary),
+        }
+    }
+
+    fn is_idle_where_eligible(&self) -> bool {
+        let mut eligible = self.part.placements.iter().filter(|it| it.target.release.eligible);
+        eligible.any(|placement| self.standing_of(placement) == Standing::Idle)
+    }
+
+    fn withdrawal(&self) -> Outcome {
+        let stuck =
+            self.part.placements.iter().filter(|it| self.standing_of(it) == Standing::Stuck);
+        let outcomes = stuck.map(|it| match it.incarnation.and_then(Incarnation::wait_reason) {
+            Some(WaitReason::Cluster) => Outcome::Unknown,
+            _ => Outcome::Failed,
+        });
+        if self.any(Standing::Withdrawing) {
+            Outcome::Waiting
+        } else {
+            outcomes.max().unwrap_or(Outcome::Settled)
         }
     }
 
     fn validity(&self) -> Statement {
         let says = |holds, reason, message| Statement { kind: "Valid", holds, reason, message };
-        if !self.violations.is_empty() {
-            let violations: Vec<_> = self.violations.iter().map(ToString::to_string).collect();
+        if !self.part.violations.is_empty() {
+            let violations: Vec<_> = self.part.violations.iter().map(ToString::to_string).collect();
             return says(Some(false), "InvalidSpec", violations.join("\n"));
         }
-        let obstacle = self.placements.iter().find_map(|placement| match &placement.link {
+        let obstacle = self.part.placements.iter().find_map(|placement| match &placement.link {
             Link::Found | Link::Missing(_) => None,
             Link::Conflict(conflict) => Some(says(Some(false), "Conflict", conflict.clone())),
             Link::Unreadable(manager) => Some(says(None, "Unreadable", manager.to_string())),
@@ -110,38 +184,41 @@ impl Assessment<'_> {
         obstacle.unwrap_or_else(|| says(Some(true), "Valid", "the spec passes every rule".into()))
     }
 
-    fn health(&self) -> Statement {
-        let (holds, reason, message) = match (&self.failure, self.health) {
+    fn health(&self) -> Option<Statement> {
+        let (holds, reason, message) = match (&self.failure, &self.health) {
             (Some(failure), _) => (Some(false), reason_of(failure), failure.message.clone()),
-            (None, None) => {
+            (None, Health::NotAsked) => return None,
+            (None, Health::Ignored) => {
                 (None, "Ignored", "alerts do not count: spec.ignoreSLOs is true".into())
             }
-            (None, Some(Health::Ungated)) => {
+            (None, Health::Ungated) => {
                 (None, "Ungated", "ungated: no Prometheus is configured".into())
             }
-            (None, Some(Health::Unknown(why))) => (None, "PrometheusUnavailable", why.clone()),
-            (None, Some(Health::Quiet)) => (Some(true), "NoAlerts", "no alert is firing".into()),
-            (None, Some(Health::Firing(alerts))) => {
-                let (alerts, threshold) =
-                    (alerts.join(", "), self.revision.acceptance_percentage());
+            (None, Health::Unknown(why)) => (None, "PrometheusUnavailable", why.clone()),
+            (None, Health::Quiet) => (Some(true), "NoAlerts", "no alert is firing".into()),
+            (None, Health::Firing(alerts)) => {
+                let threshold = self.part.revision.acceptance_percentage();
                 let spared = format!("no deployed acceptance target is below {threshold}%");
-                (Some(false), "AlertsFiring", format!("{alerts} is firing, but {spared}"))
+                (Some(false), "AlertsFiring", format!("{} is firing, but {spared}", listed(alerts)))
             }
         };
-        Statement { kind: "Healthy", holds, reason, message }
+        Some(Statement { kind: "Healthy", holds, reason, message })
     }
 
     fn failed(&self) -> Statement {
-        let (reason, message) = match &self.failure {
+        let current = self.part.placements.iter().filter(|it| !it.awaits_retry(self.part.revision));
+        let mut in_targets = current.filter_map(|it| it.incarnation?.failure.as_ref());
+        let failure = self.failure.as_ref().or(in_targets.find(|it| it.concerns_one_target()));
+        let (reason, message) = match failure {
             Some(failure) => (reason_of(failure), failure.message.clone()),
             None => ("NotFailed", "nothing has failed the Revision".into()),
         };
-        Statement { kind: "Failed", holds: Some(self.failure.is_some()), reason, message }
+        Statement { kind: "Failed", holds: Some(failure.is_some()), reason, message }
     }
 }
 
 fn reason_of(failure: &Failure) -> &'static str {
-    failure.reason.parse().ok().flatten().map_or("Failed", <&str as From<FailureReason>>::from)
+    failure.reason.meaning().map_or("Failed", <&str as From<FailureReason>>::from)
 }
 
 fn target_status(placement: &Placement<'_>) -> TargetStatus {
@@ -158,12 +235,6 @@ fn target_status(placement: &Placement<'_>) -> TargetStatus {
             current_percent: entry.current_percent,
             peak_percent: entry.peak_percent,
         },
+        waiting: entry.waiting.clone(),
     }
-}
-
-fn still_rising(placement: &Placement<'_>) -> Option<String> {
-    let (target, entry) = (placement.target, placement.deployed()?);
-    let ceiling = target.release.ceiling();
-    (target.release.eligible && entry.peak_percent < ceiling)
-        .then(|| format!("{} is at {}% of {ceiling}%", target.name, entry.current_percent))
 }

@@ -1,9 +1,16 @@
 //! The Cluster.
 
+use std::str::FromStr;
+
 use k8s_openapi::ByteString;
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{
+    keys,
+    text::{Advice, Spelled},
+};
 
 /// How to reach the cluster, and its part in the fleet.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -29,68 +36,155 @@ use serde::{Deserialize, Serialize};
 )]
 pub struct ClusterSpec {
     /// Whether the cluster takes part in its fleet.
-    enabled: bool,
+    pub(crate) enabled: bool,
     /// A standby receives every object and is left out of all counts.
-    hot_standby: bool,
+    pub(crate) hot_standby: bool,
     /// Its API server. Credentials come from the Secret of the Cluster's name.
-    config: Option<Endpoint>,
+    pub(crate) config: Option<Endpoint>,
     /// What its share of replicas is multiplied by. Default "1.0".
-    scaling_factor_string: Option<String>,
+    pub(crate) scaling_factor_string: Spelled<Factor>,
+    /// A context of the caller's kubeconfig to reach it through, in place of `config` and the
+    /// Secret. The caller must pass `--allow-contexts`.
+    pub(crate) context: String,
+    /// What divides traffic: istio, gateway (Gateway API) or replicas (by the number of pods behind
+    /// one Service). Default: the one that the app already has there, else istio if the cluster
+    /// serves its API, else replicas.
+    pub(crate) router: Spelled<Router>,
     /// Its ingress gateways.
-    ingresses: Ingresses,
+    pub(crate) ingresses: Ingresses,
     /// Run no replicas of Revisions that set `eventDriven`.
-    disable_event_driven: bool,
+    pub(crate) disable_event_driven: bool,
     /// Kept, and not acted on.
-    enable_dev_routes: bool,
+    pub(crate) enable_dev_routes: bool,
     /// Kept, and not acted on.
-    dev_route_tag_template: String,
+    pub(crate) dev_route_tag_template: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["server", "certificate-authority-data"]))]
-struct Endpoint {
+pub(crate) struct Endpoint {
     /// The API server's URL.
-    server: String,
+    pub server: String,
     /// Its certificate authority: PEM, in base64.
     #[serde(rename = "certificate-authority-data")]
     #[schemars(with = "String", extend("format" = "byte"))]
-    certificate_authority_data: ByteString,
+    pub certificate_authority_data: ByteString,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Ingresses {
+pub(crate) struct Ingresses {
     /// The gateway that the internet reaches.
-    public: Ingress,
+    pub public: Ingress,
     /// The gateway that the private network reaches.
-    private: Ingress,
+    pub private: Ingress,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Ingress {
+pub(crate) struct Ingress {
     /// The gateway's DNS name.
-    dns_name: String,
+    pub dns_name: String,
     /// The domains under which apps get generated host names.
-    default_domains: Vec<String>,
-    /// The name of the Gateway object.
-    gateway: String,
+    pub default_domains: Vec<String>,
+    /// The Gateway object, as `NAMESPACE/NAME`.
+    pub gateway: String,
+}
+
+/// How a cluster is reached.
+#[derive(Clone, Copy, Debug)]
+pub enum Access<'a> {
+    /// It is the current cluster.
+    Current,
+    /// Through this context of the caller's kubeconfig.
+    Context(&'a str),
+    /// At this address, with the credentials in the Secret of the Cluster's name.
+    Secret {
+        /// The API server's URL.
+        server: &'a str,
+        /// Its certificate authority, in PEM.
+        authority: &'a [u8],
+    },
+}
+
+impl Cluster {
+    /// `None` if its spec does not say.
+    #[doc(hidden)]
+    pub fn access(&self) -> Option<Access<'_>> {
+        let local = self.labels().get(keys::FLEET).is_some_and(|fleet| fleet == keys::LOCAL_FLEET);
+        match (self.spec.context.as_str(), &self.spec.config) {
+            ("", Some(Endpoint { server, certificate_authority_data: ByteString(authority) })) => {
+                Some(Access::Secret { server, authority })
+            }
+            ("", None) => local.then_some(Access::Current),
+            (context, _) => Some(Access::Context(context)),
+        }
+    }
+}
+
+impl Ingresses {
+    pub(crate) fn named(&self, name: &str) -> Option<&Ingress> {
+        match name {
+            "public" => Some(&self.public),
+            "private" => Some(&self.private),
+            _ => None,
+        }
+    }
+}
+
+/// What divides an app's traffic in one cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = Advice, parse_err_fn = Router::advice)]
+pub(crate) enum Router {
+    Istio,
+    Gateway,
+    Replicas,
+}
+
+impl Router {
+    fn advice(_: &str) -> Advice {
+        "use istio, gateway or replicas"
+    }
+
+    /// Whether the app's Service selects only the pods that picchu has labelled as serving.
+    pub(crate) fn labels_pods(self) -> bool {
+        self != Self::Istio
+    }
+}
+
+/// A scaling factor in millionths, so that 1.1 times 10 pods is 11 and not 12.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Factor(pub i64);
+
+impl Factor {
+    pub(crate) const ONE: Self = Self(1_000_000);
+}
+
+impl FromStr for Factor {
+    type Err = Advice;
+
+    #[expect(clippy::cast_possible_truncation, reason = "the range is checked first")]
+    fn from_str(text: &str) -> Result<Self, Advice> {
+        let number = text.parse::<f64>().ok().filter(|number| (1e-6..=1e3).contains(number));
+        let factor = number.map(|number| Self((number * 1e6).round() as i64));
+        factor.ok_or("use a number above 0, up to 1000")
+    }
 }
 
 /// What was last seen of the cluster.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterStatus {
     /// Its API server.
-    kubernetes: Option<Kubernetes>,
+    pub(crate) kubernetes: Option<Kubernetes>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Kubernetes {
+pub(crate) struct Kubernetes {
     /// Whether it answered.
-    ready: bool,
+    pub ready: bool,
     /// Its version, as major.minor.
-    version: String,
+    pub version: String,
 }

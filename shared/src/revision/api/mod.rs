@@ -9,7 +9,7 @@
     reason = "the fields are the reference API's"
 )]
 
-mod cluster;
+pub(super) mod cluster;
 pub(super) mod port;
 pub(super) mod release;
 pub(super) mod release_manager;

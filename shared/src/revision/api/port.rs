@@ -37,6 +37,22 @@ pub(crate) struct Port {
 }
 
 impl Port {
+    pub(crate) fn in_service(&self) -> i32 {
+        if self.port == 0 { 80 } else { self.port }
+    }
+
+    pub(crate) fn in_container(&self) -> i32 {
+        if self.container_port == 0 { 80 } else { self.container_port }
+    }
+
+    pub(crate) fn at_ingress(&self) -> i32 {
+        if self.ingress_port == 0 { 443 } else { self.ingress_port }
+    }
+
+    pub(crate) fn transport(&self) -> Protocol {
+        self.protocol.meaning().unwrap_or(Protocol::Tcp)
+    }
+
     /// The ingresses that reach the port. The default is applied here and never stored, since
     /// GitOps tools would show a change inside `spec.targets` as drift.
     pub(crate) fn effective_ingresses(&self) -> Vec<&str> {
@@ -65,7 +81,7 @@ impl Mode {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, strum::Display)]
 #[strum(serialize_all = "UPPERCASE", parse_err_ty = Advice, parse_err_fn = Protocol::advice)]
 pub(crate) enum Protocol {
     Tcp,

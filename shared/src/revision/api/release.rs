@@ -1,5 +1,7 @@
 //! How a target takes traffic: the test, the canary and the ramp.
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,9 @@ pub(crate) struct Release {
     pub geometric_scaling: Geometric,
     /// The linear ramp.
     pub linear_scaling: Linear,
+    /// How long to wait for pods, when deploying or before a step, until this target fails.
+    /// Default 15m.
+    pub progress_deadline: Spelled<GoDuration>,
 }
 
 impl Release {
@@ -35,16 +40,48 @@ impl Release {
     pub(crate) fn ceiling(&self) -> i32 {
         self.max.filter(|max| (1..100).contains(max)).unwrap_or(100)
     }
+
+    /// The step after `current`, before any limit.
+    pub(crate) fn step_after(&self, current: i32) -> i32 {
+        let or = |stated: i32, default| if stated > 0 { stated } else { default };
+        let (start, factor) = (or(self.geometric_scaling.start, 10), self.geometric_scaling.factor);
+        match self.scaling_strategy.meaning().unwrap_or_default() {
+            Strategy::Linear => current.saturating_add(or(self.linear_scaling.increment, 5)),
+            Strategy::Geometric if current < start => start,
+            Strategy::Geometric => current.saturating_mul(factor.max(2)),
+        }
+    }
+
+    pub(crate) fn delay(&self) -> Duration {
+        let delay = match self.scaling_strategy.meaning().unwrap_or_default() {
+            Strategy::Linear => &self.linear_scaling.delay,
+            Strategy::Geometric => &self.geometric_scaling.delay,
+        };
+        delay.meaning().map_or(Duration::from_secs(10), |GoDuration(delay)| delay)
+    }
+
+    pub(crate) fn lifetime(&self) -> i64 {
+        if self.ttl > 0 { self.ttl } else { 432_000 }
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        limit(&self.progress_deadline).unwrap_or(Duration::from_mins(15))
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+fn limit(text: &Spelled<GoDuration>) -> Option<Duration> {
+    text.meaning().map(|GoDuration(limit)| limit).filter(|limit| !limit.is_zero())
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, strum::Display)]
 #[strum(parse_err_ty = Advice, parse_err_fn = Schedule::advice)]
 pub(crate) enum Schedule {
-    #[strum(serialize = "humane", serialize = "Humane")]
+    #[strum(to_string = "humane", serialize = "Humane")]
     Humane,
-    #[strum(serialize = "inhumane", serialize = "Inhumane")]
+    #[default]
+    #[strum(to_string = "inhumane", serialize = "Inhumane")]
     Inhumane,
-    #[strum(serialize = "always", serialize = "Always")]
+    #[strum(to_string = "always", serialize = "Always")]
     Always,
 }
 
@@ -113,4 +150,30 @@ pub(crate) struct ExternalTest {
     pub timeout: Spelled<GoDuration>,
     /// When the runner last reported.
     pub last_updated: Option<Time>,
+}
+
+/// How far the runner has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TestProgress {
+    Off,
+    Pending,
+    Started,
+    Passed,
+    Lost,
+}
+
+impl ExternalTest {
+    pub(crate) fn progress(&self) -> TestProgress {
+        match self {
+            Self { completed: true, succeeded: true, .. } => TestProgress::Passed,
+            Self { completed: true, .. } => TestProgress::Lost,
+            Self { started: true, .. } => TestProgress::Started,
+            Self { enabled: true, .. } => TestProgress::Pending,
+            Self { .. } => TestProgress::Off,
+        }
+    }
+
+    pub(crate) fn patience(&self) -> Duration {
+        limit(&self.timeout).unwrap_or(Duration::from_hours(2))
+    }
 }

@@ -20,6 +20,7 @@ use super::{status::RevisionStatus, target::Target};
     category = "picchu",
     printcolumn(name = "App", type_ = "string", json_path = ".spec.app.name"),
     printcolumn(name = "Tag", type_ = "string", json_path = ".spec.app.tag"),
+    printcolumn(name = "Rollout", type_ = "string", json_path = ".status.rollout"),
     printcolumn(
         name = "Valid",
         type_ = "string",

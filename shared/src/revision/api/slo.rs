@@ -1,6 +1,6 @@
 //! A target's objectives, rules and monitors.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
@@ -22,7 +22,7 @@ pub(crate) struct Objective {
     pub description: String,
     /// Whether it is measured.
     pub enabled: bool,
-    /// The share of events that must be good, in percent, such as "99.9".
+    /// The share of events that must be good, in percent, such as "99.9". Kept, and not acted on.
     pub objective_percent_string: Spelled<Percent>,
     /// How it is measured.
     pub service_level_indicator: Indicator,
@@ -32,6 +32,21 @@ pub(crate) struct Objective {
     pub annotations: BTreeMap<String, String>,
     /// Sloth's alert settings. Kept, and not acted on.
     pub alerting: Option<Foreign>,
+}
+
+impl Objective {
+    /// Whether its canary comparison guards the ramp.
+    pub(crate) fn is_check(&self) -> bool {
+        self.enabled && self.service_level_indicator.canary.enabled
+    }
+}
+
+/// A name as it appears in metrics: lower case, with one `_` for each run of other characters.
+pub(crate) fn metric_name(name: &str) -> String {
+    let fold = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+    let mut name: Vec<char> = name.chars().map(fold).collect();
+    name.dedup_by(|a, b| (*a, *b) == ('_', '_'));
+    name.into_iter().collect()
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -49,6 +64,12 @@ pub(crate) struct Indicator {
     pub canary: CanaryCheck,
 }
 
+impl Indicator {
+    pub(crate) fn tag_label(&self) -> &str {
+        if self.tag_key.is_empty() { "tag" } else { &self.tag_key }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct CanaryCheck {
@@ -58,8 +79,20 @@ pub(crate) struct CanaryCheck {
     pub allowance_percent: f64,
     /// The same as text. It wins over `allowancePercent`.
     pub allowance_percent_string: Spelled<Percent>,
-    /// How long the Revision must be worse before the alert fires.
+    /// How long the Revision must be worse to fail, and must have had data to be accepted.
     pub fail_after: Spelled<PrometheusDuration>,
+}
+
+impl CanaryCheck {
+    /// As a fraction of 1.
+    pub(crate) fn allowance(&self) -> f64 {
+        let as_text = self.allowance_percent_string.meaning();
+        as_text.map_or(self.allowance_percent, |Percent(percent)| percent) / 100.0
+    }
+
+    pub(crate) fn patience(&self) -> Duration {
+        self.fail_after.meaning().map_or(Duration::ZERO, |PrometheusDuration(patience)| patience)
+    }
 }
 
 /// A number from 0 to 100.
@@ -89,7 +122,7 @@ pub(crate) struct ObjectiveLabels {
     pub alert_labels: BTreeMap<String, String>,
     /// Labels for PrometheusRule objects.
     pub rule_labels: BTreeMap<String, String>,
-    /// Labels for service level objects.
+    /// Labels for Sloth's objects. Kept, and not acted on.
     pub service_level_labels: BTreeMap<String, String>,
 }
 

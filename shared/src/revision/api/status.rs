@@ -1,10 +1,14 @@
 //! A Revision's status.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{release_manager::State, revision::Sentry};
+use super::{
+    release_manager::{State, Wait},
+    revision::Sentry,
+};
 use crate::{crd::embedded, text::Spelled};
 
 /// How the Revision stands, as of the last reconcile.
@@ -21,6 +25,17 @@ pub struct RevisionStatus {
     /// Why and when the Revision failed. Re-applying the manifest does not clear it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Failure>,
+    /// When it was paused. Traffic does not rise until `revision resume` clears this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) paused_at: Option<Time>,
+    /// The last `revision promote`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) promotion: Option<Promotion>,
+    /// The last `revision retry`. Each ReleaseManager acts on it once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) retried_at: Option<MicroTime>,
+    /// Each target's state and share in a line, for people to read.
+    pub(crate) rollout: String,
     /// Each target's state, in the order of the spec.
     pub(crate) targets: Vec<TargetStatus>,
     /// Always empty.
@@ -30,14 +45,14 @@ pub struct RevisionStatus {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Failure {
-    /// `AlertsFiring`, `MarkedFailed` (by `spec.failed`), or `Restored` (from the failed-at
-    /// annotation, after the status was lost).
+    /// For the whole Revision: `AlertsFiring`, `CheckFailed`, `Aborted`, `RolledBack`,
+    /// `MarkedFailed` or `Restored`. For one target: `CanaryFailed`, `TestFailed` or `TimedOut`.
     pub reason: Spelled<FailureReason>,
     /// The reason in words.
     pub message: String,
     /// When it failed.
     pub time: Time,
-    /// The acceptance target that had not yet accepted it.
+    /// The target in which it went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// The alerts that were firing.
@@ -50,8 +65,42 @@ pub(crate) struct Failure {
 )]
 pub(crate) enum FailureReason {
     AlertsFiring,
+    CheckFailed,
+    Aborted,
+    RolledBack,
     MarkedFailed,
     Restored,
+    CanaryFailed,
+    TestFailed,
+    TimedOut,
+}
+
+impl Failure {
+    pub(crate) fn new(reason: FailureReason, message: impl Into<String>, now: Timestamp) -> Self {
+        let message = message.into();
+        Self { reason: reason.into(), message, time: Time(now), target: None, alerts: vec![] }
+    }
+
+    /// Whether only `retry` clears it. The others last as long as the spec says so.
+    pub(crate) fn is_lasting(&self) -> bool {
+        use FailureReason::{MarkedFailed, TestFailed};
+        !matches!(self.reason.meaning(), Some(MarkedFailed | TestFailed))
+    }
+
+    pub(crate) fn concerns_one_target(&self) -> bool {
+        use FailureReason::{CanaryFailed, TestFailed, TimedOut};
+        matches!(self.reason.meaning(), Some(CanaryFailed | TestFailed | TimedOut))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Promotion {
+    /// When it was asked for.
+    pub time: MicroTime,
+    /// Whether it skips every wait for time, and not only the present one.
+    #[serde(default)]
+    pub full: bool,
 }
 
 /// How the Revision stands in one target.
@@ -67,6 +116,9 @@ pub(crate) struct TargetStatus {
     pub scale: ScaleStatus,
     /// Its share of traffic.
     pub release: ReleaseStatus,
+    /// What it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Wait>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

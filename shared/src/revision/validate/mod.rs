@@ -1,6 +1,7 @@
 //! The rules for a Revision. They refuse only what could not run as written.
 
 mod objectives;
+mod order;
 mod pods;
 mod ports;
 mod release;
@@ -44,10 +45,11 @@ pub(crate) fn admit(request: &Request<'_>, shape: Shape) -> Result<Verdict, Deni
     let revision: Revision = decode(object.get())
         .map_err(|problem| Denial::Malformed(format!("the Revision cannot be read: {problem}")))?;
     let mut findings = check(&revision);
-    if !findings.violations.is_empty()
-        && let Some(Ok(old)) = request.old_object.map(|old| decode(old.get()))
-    {
-        findings.forgive(&check(&old).violations);
+    if let Some(Ok(old)) = request.old_object.map(|old| decode(old.get())) {
+        if !findings.violations.is_empty() {
+            findings.forgive(&check(&old).violations);
+        }
+        pods::check_edit(&mut findings, &old, &revision);
     }
     let Findings { violations, warnings } = findings;
     let denial = (!violations.is_empty()).then(|| Denial::Invalid {
@@ -92,6 +94,7 @@ pub(super) fn check(revision: &Revision) -> Findings {
         pods::check(&mut findings, path, target);
         objectives::check(&mut findings, path, target);
     }
+    order::check(&mut findings, targets, &spec.targets);
     check_metadata(&mut findings, Path::Root("metadata"), revision);
     findings.warnings.extend(unused::warnings(spec));
     findings
@@ -112,6 +115,14 @@ fn check_app(findings: &mut Findings, path: Path<'_>, revision: &Revision) {
     if findings.name(path.field("tag"), &app.tag, Syntax::DnsSubdomain, "a ReplicaSet's name") {
         findings.name(path.field("tag"), &app.tag, Syntax::LabelName, "a label value");
     }
+    let header = &revision.spec.tag_routing_header;
+    if !header.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)) {
+        findings.invalid(
+            Path::Root("spec.tagRoutingHeader"),
+            header,
+            "use the name of an HTTP header",
+        );
+    }
     if app.image.trim().is_empty() {
         findings.refuse(path.field("image"), "Required value: name the image to run");
     }
@@ -130,6 +141,14 @@ fn check_target_names(
     {
         let why = format_args!("namespace {app}-{} is over 63 characters; shorten it", target.name);
         findings.invalid(name, &target.name, why);
+    }
+    if !target.namespace.is_empty() {
+        findings.name(
+            path.field("namespace"),
+            &target.namespace,
+            Syntax::DnsLabel,
+            "a namespace's name",
+        );
     }
     findings.name(path.field("fleet"), &target.fleet, Syntax::LabelName, "a label key");
 

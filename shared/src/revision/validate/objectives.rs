@@ -6,7 +6,7 @@ use crate::{
     admission::{Findings, Path},
     names::Syntax,
     revision::api::{
-        slo::{CanaryCheck, Indicator, Percent},
+        slo::{CanaryCheck, Indicator, Percent, metric_name},
         target::Target,
     },
 };
@@ -20,6 +20,10 @@ pub(super) fn check(findings: &mut Findings, path: Path<'_>, target: &Target) {
         if !objective.enabled && !indicator.canary.enabled {
             continue;
         }
+        if !objective.enabled {
+            findings
+                .warn(path, "its canary is not checked; set enabled: true on the objective too");
+        }
         if !metrics.insert(metric_name(&objective.name)) {
             let why = "another objective's metrics have the same name; rename one";
             findings.invalid(path.field("name"), &objective.name, why);
@@ -27,15 +31,6 @@ pub(super) fn check(findings: &mut Findings, path: Path<'_>, target: &Target) {
         findings.parse(path.field("objectivePercentString"), &objective.objective_percent_string);
         check_indicator(findings, path.field("serviceLevelIndicator"), indicator);
     }
-}
-
-/// An objective's name as it appears in metrics: lower case, with one `_` for each other run.
-fn metric_name(name: &str) -> Vec<u8> {
-    let fold =
-        |byte: u8| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'_' };
-    let mut name: Vec<u8> = name.bytes().map(fold).collect();
-    name.dedup_by(|a, b| (*a, *b) == (b'_', b'_'));
-    name
 }
 
 fn check_indicator(findings: &mut Findings, path: Path<'_>, indicator: &Indicator) {

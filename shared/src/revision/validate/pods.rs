@@ -5,10 +5,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use crate::{
     admission::{Findings, Path},
     duration::GoDuration,
-    revision::api::target::Target,
+    keys::DO_NOT_DISRUPT,
+    revision::{
+        Revision,
+        api::{release_manager::State, target::Target},
+        workload::same_pods,
+    },
 };
-
-const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 pub(super) fn check(findings: &mut Findings, path: Path<'_>, target: &Target) {
     let budget = target.pod_disruption_budget.as_ref();
@@ -34,6 +37,27 @@ pub(super) fn check(findings: &mut Findings, path: Path<'_>, target: &Target) {
 
     if let Some(selector) = &target.config_selector {
         check_config_selector(findings, path.field("configSelector"), selector);
+    }
+}
+
+/// Pods that have had traffic are what a rollback returns to, so they cannot be edited. Those of
+/// a failed release can, since a retry ramps them from the start.
+pub(super) fn check_edit(findings: &mut Findings, old: &Revision, new: &Revision) {
+    let statuses = old.status.iter().flat_map(|status| &status.targets);
+    let served =
+        statuses.filter(|it| it.release.peak_percent > 0 && it.state != State::Failed.into());
+    for name in served.map(|status| &status.name) {
+        let find =
+            |revision: &Revision| revision.spec.targets.iter().position(|it| it.name == *name);
+        let (Some(before), Some(index)) = (find(old), find(new)) else { continue };
+        let same_release = (old.app(), old.tag()) == (new.app(), new.tag());
+        if !(same_release
+            && same_pods([(old, &old.spec.targets[before]), (new, &new.spec.targets[index])]))
+        {
+            let problem = "Forbidden: it has had traffic, so its image, tag and pods cannot change; \
+                           make a new Revision, as kubectl picchu revision new does";
+            findings.refuse(Path::Root("spec.targets").item(index, name), problem);
+        }
     }
 }
 

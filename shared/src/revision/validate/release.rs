@@ -19,6 +19,12 @@ pub(super) fn check(findings: &mut Findings, path: Path<'_>, revision: &Revision
     let (percent, threshold) = (target.canary.percent, revision.acceptance_percentage());
     findings.within(path.field("canary.percent"), percent, 0..=100);
     findings.not_negative(path.field("canary.ttl"), target.canary.ttl);
+    if percent > 0 && target.canary.ttl > 0 && target.service_level_objectives.is_empty() {
+        findings.warn(
+            path.field("canary"),
+            "it is skipped, since no serviceLevelObjectives could judge it",
+        );
+    }
     if percent >= threshold && revision.is_gated_in(target) {
         let remark =
             format_args!("alerts stop counting at {threshold}%, so they cannot fail this canary");
@@ -38,6 +44,7 @@ fn check_scale(findings: &mut Findings, path: Path<'_>, scale: &Scale) {
     for (field, count) in counts {
         findings.not_negative(path.field(field), count.unwrap_or_default());
     }
+    findings.parse(path.field("targetRequestsRate"), &scale.target_requests_rate);
     if let Some(min) = scale.min.filter(|min| (1..*min).contains(&scale.max)) {
         findings.warn(path.field("max"), format_args!("it is below min, so {min} applies"));
     }
@@ -54,6 +61,7 @@ fn check_release(findings: &mut Findings, path: Path<'_>, release: &Release) {
     }
     findings.not_negative(path.field("ttl"), release.ttl);
     findings.parse(path.field("schedule"), &release.schedule);
+    findings.parse(path.field("progressDeadline"), &release.progress_deadline);
 
     let (geometric, linear) = (&release.geometric_scaling, &release.linear_scaling);
     findings.parse(path.field("geometricScaling.delay"), &geometric.delay);

@@ -67,6 +67,7 @@ fn names_must_fit_what_they_become() {
         (json!({ "name": "a".repeat(59) }), "name: Invalid value \"aaa"),
         (json!({ "fleet": "us/east" }), "fleet: Invalid value \"us/east\": it becomes a label key"),
         (json!({ "fleet": "" }), "fleet: Required value"),
+        (json!({ "namespace": "a/b" }), "namespace: Invalid value \"a/b\": it becomes a namespace"),
     ]);
 }
 
@@ -103,6 +104,11 @@ fn numbers_schedules_and_ramps_must_mean_what_they_say() {
         ),
         (json!({ "canary": { "percent": 101 } }), "canary.percent: Invalid value 101"),
         (json!({ "scale": { "min": -1 } }), "scale.min: Invalid value -1"),
+        (
+            json!({ "scale": { "targetRequestsRate": "2/s" } }),
+            "scale.targetRequestsRate: Invalid value \"2/s\": use a quantity",
+        ),
+        (release(json!({ "progressDeadline": "soon" })), "release.progressDeadline: Invalid value"),
         (
             json!({ "externalTest": { "timeout": "1d" } }),
             "externalTest.timeout: Invalid value \"1d\"",
@@ -231,6 +237,58 @@ fn what_the_reference_runs_properly_is_admitted() {
     for object in targets.iter().map(with_target).chain([worker]) {
         assert_start_with(&violations(&Value::Null, &object), &[]);
     }
+}
+
+#[test]
+fn every_target_must_be_able_to_get_its_turn() {
+    let cycle = |at: &str, name: &str| {
+        format!("spec.targets{at}: Invalid value \"{name}\": it waits on a cycle")
+    };
+    let cases: [([&[&str]; 3], Vec<String>); 4] = [
+        ([&["c", "b"], &["c"], &[]], vec![]),
+        (
+            [&["d"], &[], &[]],
+            vec!["spec.targets[0].after[0]: Invalid value \"d\": name one of".into()],
+        ),
+        ([&[], &["a", "b"], &[]], vec![cycle("[1].after[1]", "b")]),
+        ([&["c"], &[], &["b", "a"]], vec![cycle("[0].after[0]", "c"), cycle("[2].after[1]", "a")]),
+    ];
+    for (afters, expected) in cases {
+        let targets = ["a", "b", "c"]
+            .iter()
+            .zip(afters)
+            .map(|(name, after)| json!({ "name": name, "after": after }));
+        let found = violations(&Value::Null, &with_targets(&Vec::from_iter(targets)));
+        assert_start_with(&found, &Vec::from_iter(expected.iter().map(String::as_str)));
+    }
+}
+
+#[test]
+fn a_routing_header_must_be_a_header() {
+    let object = revision(&json!({ "spec": { "tagRoutingHeader": "X Tag" } }));
+    assert_start_with(
+        &violations(&Value::Null, &object),
+        &["spec.tagRoutingHeader: Invalid value \"X Tag\""],
+    );
+}
+
+#[test]
+fn the_pods_of_a_revision_are_fixed_once_it_has_had_traffic() {
+    let stored = |peak: u8| {
+        let targets = [json!({ "name": "production", "release": { "peakPercent": peak } })];
+        revision(&json!({ "status": { "targets": targets } }))
+    };
+    let new_env = with_target(&json!({ "env": [{ "name": "A", "value": "1" }] }));
+    let new_image = with_app(&json!({ "image": "shop:other" }), &json!({}));
+    for edit in [new_env, new_image] {
+        assert_start_with(&violations(&stored(0), &edit), &[]);
+        assert_start_with(
+            &violations(&stored(10), &edit),
+            &["spec.targets[0]: Forbidden: it has had traffic"],
+        );
+    }
+    let rescaled = with_target(&json!({ "scale": { "min": 9 }, "release": { "max": 50 } }));
+    assert_start_with(&violations(&stored(10), &rescaled), &[]);
 }
 
 #[test]

@@ -4,13 +4,22 @@ use crate::revision::api::{revision::RevisionSpec, slo::Objective, target::Targe
 
 type IsSet = fn(&Target) -> bool;
 
-const IN_TARGETS: [(&str, IsSet); 8] = [
+const IN_TARGETS: [(&str, IsSet); 10] = [
     ("ambientMesh", |target| target.ambient_mesh),
     ("datadogMonitoring", |target| target.datadog_monitoring.enabled),
     ("scale.kedaWorker", |target| target.scale.keda_worker.is_some()),
     ("scale.worker", |target| target.scale.worker.is_some()),
+    ("serviceLevelObjectiveLabels.serviceLevelLabels", |target| {
+        !target.service_level_objective_labels.service_level_labels.is_empty()
+            || any_objective(target, |slo| {
+                !slo.service_level_objective_labels.service_level_labels.is_empty()
+            })
+    }),
     ("serviceLevelObjectives[*].alerting", |target| {
         any_objective(target, |slo| slo.alerting.is_some())
+    }),
+    ("serviceLevelObjectives[*].objectivePercentString", |target| {
+        any_objective(target, |slo| !slo.objective_percent_string.as_str().is_empty())
     }),
     ("serviceLevelObjectives[*].serviceLevelIndicator.alertAfter", |target| {
         any_objective(target, |slo| !slo.service_level_indicator.alert_after.is_empty())

@@ -1,10 +1,23 @@
+//! What a pass records about Revisions, whatever their rollouts are doing.
+
+use jiff::Timestamp;
 use proptest::{collection, prelude::*};
 use serde_json::{Value, json};
 
-use super::*;
-use crate::testing::{merged, revision, seeded, target};
+use super::super::{RECHECK, plan};
+use crate::{
+    keys,
+    plan::{Change, Listed, ObjectId, Outcome, Plan, Requeue},
+    revision::{
+        gate::Health,
+        snapshot::Snapshot,
+        steering::{Command, plan_steering},
+    },
+    testing::{merged, revision, seeded, target},
+};
 
-/// Stored objects, and passes that carry their plans out on them.
+/// Stored objects, and passes that carry their plans out on them. The fleets are empty, so the
+/// ReleaseManagers keep the status that they are given.
 struct World {
     revisions: Vec<Value>,
     managers: Vec<Value>,
@@ -29,38 +42,35 @@ impl World {
         self
     }
 
+    /// Gives the Revisions' plans.
     fn pass(&mut self) -> Vec<Plan> {
-        let revisions: Vec<Revision> = serde_json::from_value(json!(self.revisions)).unwrap();
-        let subject =
-            |it: &Revision| (ObjectId::of(it), it.needs_health().then(|| self.health.clone()));
-        let snapshot = Snapshot {
-            subjects: revisions.iter().map(subject).collect(),
-            revisions,
-            managers: serde_json::from_value(json!(self.managers)).unwrap(),
-            unreadable_managers: vec![],
-        };
-        let plans = plan(&snapshot, self.now);
+        fn listed<K: serde::de::DeserializeOwned>(objects: &[Value]) -> Listed<K> {
+            Listed { objects: serde_json::from_value(json!(objects)).unwrap(), unreadable: vec![] }
+        }
+        let (revisions, managers) = (listed(&self.revisions), listed(&self.managers));
+        let mut snapshot = Snapshot { revisions, managers, time: self.now, ..Snapshot::default() };
+        let asked = snapshot.agenda().alerts.into_iter();
+        snapshot.alerts = asked.map(|it| (ObjectId::of(it), self.health.clone())).collect();
+        let mut plans = plan(&snapshot, self.now);
         for plan in &plans {
             self.carry_out(plan);
         }
         self.now += RECHECK;
+        plans.retain(|plan| plan.subject.resource.kind == "Revision");
         plans
     }
 
     fn carry_out(&mut self, plan: &Plan) {
-        let index =
-            self.revisions.iter().position(|it| it["metadata"]["name"] == plan.subject.name);
-        let index = index.unwrap();
+        let named = |it: &Value| it["metadata"]["name"] == plan.subject.name;
         for action in plan.stages.iter().flatten() {
-            match &action.change {
-                Change::Create(manager) | Change::Apply(manager) => {
-                    self.managers.push(manager.clone());
+            match (&action.change, self.revisions.iter_mut().find(|it| named(it))) {
+                (Change::Create(manager), _) => self.managers.push(manager.clone()),
+                (Change::Patch(_, patch), Some(revision)) => json_patch::merge(revision, patch),
+                (Change::ReplaceStatus(_, status), Some(revision)) => {
+                    revision["status"] = status.clone();
                 }
-                Change::Patch(_, patch) => json_patch::merge(&mut self.revisions[index], patch),
-                Change::ReplaceStatus(_, status) => {
-                    self.revisions[index]["status"] = status.clone();
-                }
-                Change::Delete(_) => drop(self.revisions.remove(index)),
+                (Change::Delete(_), Some(_)) => self.revisions.retain(|it| !named(it)),
+                other => panic!("{} gets {other:?}", plan.subject),
             }
         }
     }
@@ -99,14 +109,10 @@ fn events(plan: &Plan) -> Vec<&str> {
 fn a_new_revision_gets_status_labels_and_a_release_manager() {
     let mut world = World::new([shop(&json!({}))], Health::Ungated);
     let plan = world.pass().remove(0);
-    let expected = [
-        "revision/shop-v2 status updated",
-        "revision/shop-v2 labelled",
-        "releasemanager/shop-production created",
-    ];
+    let expected = ["revision/shop-v2 status updated", "revision/shop-v2 labelled"];
     assert_eq!(writes(&plan), expected);
-    assert_eq!((plan.outcome, plan.requeue), (Outcome::Settled, Requeue::After(RECHECK)));
-    assert_eq!(plan.summary, "ungated: no Prometheus is configured");
+    assert_eq!((plan.outcome, plan.requeue), (Outcome::Waiting, Requeue::After(RECHECK)));
+    assert_eq!(plan.summary, "production created; ungated: no Prometheus is configured");
     assert_eq!(world.revisions[0]["status"]["targets"][0]["state"], "created");
     assert_eq!(world.managers[0]["metadata"]["labels"][keys::FLEET], "us");
 }
@@ -167,9 +173,9 @@ fn a_failure_outlasts_the_alert_the_annotation_and_the_status_until_retried() {
     assert_eq!(world.outcome(), Outcome::Failed);
     assert_eq!(world.revisions[0]["status"]["failure"]["reason"], "Restored");
 
-    let retry = plan_retry(&serde_json::from_value(world.revisions[0].clone()).unwrap(), world.now);
-    world.carry_out(&retry);
-    assert_eq!((world.outcome(), world.failed_at()), (Outcome::Settled, &Value::Null));
+    let stored = serde_json::from_value(world.revisions[0].clone()).unwrap();
+    world.carry_out(&plan_steering(&stored, &[], Command::Retry, world.now));
+    assert_eq!((world.outcome(), world.failed_at()), (Outcome::Waiting, &Value::Null));
 }
 
 #[test]
@@ -178,7 +184,7 @@ fn spec_failed_fails_a_revision_for_as_long_as_it_is_set() {
     assert_eq!(world.pass()[0].summary, "spec.failed is true; to try again, set it to false");
     assert!(world.failed_at().is_string());
     world.revisions[0]["spec"]["failed"] = json!(false);
-    assert_eq!((world.outcome(), world.failed_at()), (Outcome::Settled, &Value::Null));
+    assert_eq!((world.outcome(), world.failed_at()), (Outcome::Waiting, &Value::Null));
 }
 
 #[test]
@@ -192,7 +198,7 @@ fn silence_from_prometheus_is_unknown_and_is_announced_once() {
     assert!(events(&world.pass()[0]).is_empty());
     world.health = Health::Quiet;
     let plan = world.pass().remove(0);
-    assert_eq!((plan.outcome, events(&plan)), (Outcome::Waiting, vec!["NoAlerts"]));
+    assert_eq!((plan.outcome, events(&plan)), (Outcome::Settled, vec!["NoAlerts"]));
 }
 
 #[test]
@@ -213,7 +219,7 @@ fn of_two_colliding_revisions_the_later_is_refused_and_creates_nothing() {
         let mut world = World::new([second, first], Health::Quiet);
         for _ in 0..2 {
             let plans = world.pass();
-            assert_eq!((plans[0].outcome, plans[1].outcome), (Outcome::Settled, Outcome::Failed));
+            assert_eq!((plans[0].outcome, plans[1].outcome), (Outcome::Waiting, Outcome::Failed));
             assert!(plans[1].summary.contains(reason), "{}", plans[1].summary);
             assert_eq!(world.managers.len(), 1);
         }

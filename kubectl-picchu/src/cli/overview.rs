@@ -1,0 +1,193 @@
+//! `kubectl picchu revision status` and `history`
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use anstyle::Style;
+use anyhow::anyhow;
+use jiff::Timestamp;
+use picchu::revision::planning::{self, ClusterView, Overview, PastRevision, TargetView};
+
+use super::{
+    Exit,
+    drive::interruption,
+    printer::outcome_style,
+    revision::id,
+    terminal::{self, BAD, DOUBTFUL, Format, PLAIN, Stream},
+};
+use crate::{engine::Connection, revision::Records};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const STRONG: Style = Style::new().bold();
+
+/// Show a Revision's targets, clusters, traffic and pods, and what it waits for
+///
+/// It reads what the last reconcile recorded, and moves nothing. It exits 1 if the Revision has
+/// failed.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl picchu revision status shop-v2 --watch")]
+pub(super) struct Status {
+    /// The Revision
+    name: String,
+    /// Show each change, until stopped
+    #[arg(short, long)]
+    watch: bool,
+    /// Print a document instead of a tree
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+/// List an app's Revisions, newest first
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubectl picchu revision history shop")]
+pub(super) struct History {
+    /// The app
+    app: String,
+    /// Print a document instead of a table
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+impl Status {
+    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
+        let mut shown = self.read(connection).await?;
+        self.show(&shown)?;
+        if self.watch {
+            tokio::select! {
+                stop = interruption() => stop?,
+                Err(error) = self.follow(connection, &mut shown) => return Err(error),
+            }
+        }
+        Ok(shown.outcome.into())
+    }
+
+    async fn read(&self, connection: &Connection) -> anyhow::Result<Overview> {
+        let (records, id) = (Records::read(connection).await?, id(connection, &self.name)?);
+        let revision = records.revision(&id).map_err(|plan| anyhow!("{id}: {}", plan.summary))?;
+        Ok(planning::overview(revision, &records.managers, Timestamp::now()))
+    }
+
+    async fn follow(&self, connection: &Connection, shown: &mut Overview) -> anyhow::Result<()> {
+        loop {
+            tokio::time::sleep(REFRESH).await;
+            match self.read(connection).await {
+                Ok(overview) if overview == *shown => {}
+                Ok(overview) => {
+                    *shown = overview;
+                    self.show(shown)?;
+                }
+                Err(error) => terminal::warning(&format!("{error:#}")),
+            }
+        }
+    }
+
+    fn show(&self, overview: &Overview) -> anyhow::Result<()> {
+        if let Some(format) = self.output {
+            return format.print(overview);
+        }
+        if self.watch && io::stdout().is_terminal() {
+            terminal::clear()?;
+        }
+        let Overview { name, app, tag, image, outcome, .. } = overview;
+        let (title, about) = (format!("revision/{name} "), format!(": {app} {tag}, {image}"));
+        Stream::Out.line(&[
+            (STRONG, &title),
+            (outcome_style(*outcome), &outcome.to_string()),
+            (PLAIN, &about),
+        ]);
+        let notes = [
+            overview.failure.clone().map(|failure| Node::leaf(BAD, failure)),
+            overview.paused.then(|| Node::leaf(DOUBTFUL, "paused".into())),
+            overview.health.clone().map(|health| Node::leaf(PLAIN, health)),
+        ];
+        let targets = overview.targets.iter().map(|target| target_node(target, tag));
+        print_tree("", &notes.into_iter().flatten().chain(targets).collect::<Vec<_>>());
+        Ok(())
+    }
+}
+
+struct Node {
+    style: Style,
+    text: String,
+    children: Vec<Node>,
+}
+
+impl Node {
+    fn leaf(style: Style, text: String) -> Self {
+        Self { style, text, children: vec![] }
+    }
+}
+
+fn target_node(target: &TargetView, tag: &str) -> Node {
+    let TargetView { name, fleet, state, percent, .. } = target;
+    let undriven = target.undriven_since.map(|due| {
+        Node::leaf(
+            BAD,
+            format!("nobody has driven it since {due:.0}; run kubectl picchu reconcile --wait"),
+        )
+    });
+    let remarks = target.remarks.iter().map(|remark| Node::leaf(DOUBTFUL, remark.clone()));
+    let clusters = target.clusters.iter().map(|cluster| cluster_node(cluster, tag));
+    let as_of = target.updated.map(|time| format!(", as of {time:.0}")).unwrap_or_default();
+    Node {
+        style: PLAIN,
+        text: format!("target {name} in fleet {fleet}: {state}, {percent}%{as_of}"),
+        children: undriven.into_iter().chain(remarks).chain(clusters).collect(),
+    }
+}
+
+fn cluster_node(cluster: &ClusterView, own: &str) -> Node {
+    let width = cluster.releases().map(|(tag, _)| tag.len()).max().unwrap_or_default();
+    let releases = cluster.releases().map(|(tag, figures)| {
+        Node::leaf(if tag == own { STRONG } else { PLAIN }, format!("{tag:width$}  {figures}"))
+    });
+    let problem = cluster.problem().map(|problem| Node::leaf(BAD, problem.into()));
+    Node {
+        style: PLAIN,
+        text: format!("cluster {}", cluster.title()),
+        children: problem.into_iter().chain(releases).collect(),
+    }
+}
+
+fn print_tree(indent: &str, nodes: &[Node]) {
+    for (index, node) in nodes.iter().enumerate() {
+        let (branch, stem) =
+            if index + 1 == nodes.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        Stream::Out.line(&[(PLAIN, indent), (PLAIN, branch), (node.style, &node.text)]);
+        print_tree(&[indent, stem].concat(), &node.children);
+    }
+}
+
+impl History {
+    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
+        let records = Records::read(connection).await?;
+        let revisions = records.of_known_app(&self.app, connection.namespace())?;
+        let history = planning::history(&revisions, &records.managers, Timestamp::now());
+        if let Some(format) = self.output {
+            return format.print(&history).map(|()| Exit::Done);
+        }
+        let head = ["TAG", "REVISION", "CREATED", "IMAGE", "ROLLOUT", "FAILURE"].map(String::from);
+        terminal::table(
+            &std::iter::once(head).chain(history.items.iter().map(row)).collect::<Vec<_>>(),
+        );
+        Ok(Exit::Done)
+    }
+}
+
+fn row(PastRevision { created, overview }: &PastRevision) -> [String; 6] {
+    let targets =
+        overview.targets.iter().map(|TargetView { name, state, percent, .. }| match percent {
+            0 => format!("{name} {state}"),
+            _ => format!("{name} {state} {percent}%"),
+        });
+    [
+        overview.tag.clone(),
+        overview.name.clone(),
+        created.map(|time| format!("{time:.0}")).unwrap_or_default(),
+        overview.image.clone(),
+        targets.collect::<Vec<_>>().join(", "),
+        overview.failure.as_deref().and_then(|it| it.lines().next()).unwrap_or_default().into(),
+    ]
+}

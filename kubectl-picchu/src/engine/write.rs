@@ -1,0 +1,93 @@
+//! The request behind each kind of change.
+
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use picchu::{
+    keys::FIELD_MANAGER,
+    plan::{Change, ObjectId, decode},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Connection, Fault,
+    connection::{Head, endpoint},
+};
+
+/// An apply that creates its object ignores the version that it names, and one that finds an object
+/// conflicts unless that is its version. No object of a namespace is as old as this one.
+const NO_VERSION: &str = "1";
+
+impl Connection {
+    /// Has the API server admit `object` without storing it, and returns it as admitted.
+    pub(crate) async fn rehearse(&self, id: &ObjectId, object: Value) -> Result<Value, Fault> {
+        let request = request(id, &Change::Create(object), None, true)?;
+        decode(&self.send(&id.resource, request).await?).map_err(Fault::Answer)
+    }
+
+    /// Makes a change to the object at `version`, and gives its version afterwards.
+    pub(super) async fn write(
+        &self,
+        id: &ObjectId,
+        change: &Change,
+        version: Option<String>,
+        dry_run: bool,
+    ) -> Result<Option<String>, Fault> {
+        let answer = self.send(&id.resource, request(id, change, version, dry_run)?).await?;
+        let Head { metadata } = decode(&answer).map_err(Fault::Answer)?;
+        // A write that removes the last finalizer deletes the object, and makes no new version.
+        let held = metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty());
+        Ok(metadata.resource_version.filter(|_| metadata.deletion_timestamp.is_none() || held))
+    }
+}
+
+fn request(
+    id: &ObjectId,
+    change: &Change,
+    version: Option<String>,
+    dry_run: bool,
+) -> Result<http::Request<Vec<u8>>, Fault> {
+    let (endpoint, name) = (endpoint(id), id.name.as_str());
+    let field_manager = Some(FIELD_MANAGER.into());
+    let post = PostParams { dry_run, field_manager: field_manager.clone() };
+    let patch = PatchParams { dry_run, field_manager, ..PatchParams::default() };
+    let uid = change.seen().and_then(|seen| seen.uid.clone());
+    Ok(match change {
+        Change::Create(object) => endpoint.create(&post, object.to_string().into())?,
+        Change::Apply(object) => endpoint.patch(name, &patch.force(), &Patch::Apply(object))?,
+        Change::ApplyOver(_, object) => {
+            let mut object = object.clone();
+            let version = version.as_deref().unwrap_or(NO_VERSION);
+            json_patch::merge(
+                &mut object["metadata"],
+                &json!({ "uid": uid, "resourceVersion": version }),
+            );
+            endpoint.patch(name, &patch.force(), &Patch::Apply(object))?
+        }
+        Change::Patch(_, fields) => {
+            let mut fields = fields.clone();
+            fields["metadata"]["resourceVersion"] = json!(version);
+            endpoint.patch(name, &patch, &Patch::Merge(fields))?
+        }
+        Change::ReplaceStatus(_, status) => {
+            let object = json!({
+                "apiVersion": id.resource.api_version,
+                "kind": id.resource.kind,
+                "metadata": { "name": name, "uid": uid, "resourceVersion": version },
+                "status": status,
+            });
+            let mut request =
+                endpoint.replace_subresource("status", name, &post, object.to_string().into())?;
+            // An older CRD would drop a verdict in silence. kube has no parameter for this.
+            let strict = format!("{}&fieldValidation=Strict", request.uri());
+            *request.uri_mut() =
+                strict.parse().map_err(|error| Fault::Request(format!("{error}")))?;
+            request
+        }
+        Change::Delete(_) => {
+            let params = DeleteParams { dry_run, ..DeleteParams::background() };
+            endpoint.delete(
+                name,
+                &params.preconditions(Preconditions { uid, resource_version: version }),
+            )?
+        }
+    })
+}

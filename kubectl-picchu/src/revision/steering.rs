@@ -1,0 +1,174 @@
+//! The facts behind the `revision` commands, which touch only the delivery cluster.
+
+use anyhow::{Context, anyhow, bail};
+use jiff::Timestamp;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
+use kube::ResourceExt;
+use picchu::{
+    plan::{Listed, ObjectId, Outcome, Plan},
+    revision::{
+        ReleaseManager, Revision,
+        planning::{self, Command, Draft, Version},
+    },
+};
+
+use super::reconciler::not_found;
+use crate::engine::{Connection, Fault, Reconciler, Refusal};
+
+/// The Revisions and ReleaseManagers of the caller's namespace.
+pub(crate) struct Records {
+    pub managers: Listed<ReleaseManager>,
+    revisions: Listed<Revision>,
+}
+
+impl Records {
+    pub(crate) async fn read(connection: &Connection) -> Result<Self, Fault> {
+        let namespace = Some(connection.namespace());
+        let revisions = connection.list(namespace, None).await?;
+        Ok(Self { managers: connection.list(namespace, None).await?, revisions })
+    }
+
+    /// The error is a plan that says what is wrong.
+    pub(crate) fn revision(&self, id: &ObjectId) -> Result<&Revision, Box<Plan>> {
+        let unreadable = self.revisions.unreadable.iter().find(|it| it.id == *id);
+        let found = self.revisions.objects.iter().find(|it| it.name_any() == id.name);
+        found.ok_or_else(|| match unreadable {
+            Some(unreadable) => {
+                Plan::idle(id.clone(), Outcome::Unknown, unreadable.to_string()).into()
+            }
+            None => not_found(id.clone()).into(),
+        })
+    }
+
+    pub(crate) fn of_app(&self, app: &str) -> Vec<&Revision> {
+        self.revisions.objects.iter().filter(|revision| revision.app() == app).collect()
+    }
+
+    /// For a command that means nothing without Revisions.
+    pub(crate) fn of_known_app(
+        &self,
+        app: &str,
+        namespace: &str,
+    ) -> anyhow::Result<Vec<&Revision>> {
+        let revisions = self.of_app(app);
+        if revisions.is_empty() {
+            bail!(
+                "app {app:?} has no Revision in namespace {namespace}; see kubectl get revisions -A"
+            );
+        }
+        Ok(revisions)
+    }
+}
+
+/// Records a command in the status of each of some Revisions.
+pub(crate) struct Steer(pub Vec<ObjectId>, pub Command);
+
+impl Reconciler for Steer {
+    type Snapshot = Vec<(ObjectId, Option<Revision>, Vec<ReleaseManager>)>;
+    type Error = anyhow::Error;
+
+    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Self::Snapshot> {
+        let mut facts = vec![];
+        for id in &self.0 {
+            let revision = connection.get(id).await?;
+            let managers = match self.1 {
+                Command::Retry => connection.list(id.namespace.as_deref(), None).await?.objects,
+                _ => vec![],
+            };
+            facts.push((id.clone(), revision, managers));
+        }
+        Ok(facts)
+    }
+
+    fn plan(&self, facts: Self::Snapshot, now: Timestamp) -> Vec<Plan> {
+        let plans = facts.into_iter().map(|(id, revision, managers)| {
+            revision.map_or_else(
+                || not_found(id),
+                |it| planning::plan_steering(&it, &managers, self.1, now),
+            )
+        });
+        plans.collect()
+    }
+}
+
+/// Fails the Revisions of an app that are newer than a tag.
+pub(crate) struct RollBack {
+    pub app: String,
+    pub to: Option<String>,
+    /// The Revisions that have to lose their traffic, once that is known.
+    pub doomed: Vec<ObjectId>,
+}
+
+impl Reconciler for RollBack {
+    type Snapshot = Plan;
+    type Error = anyhow::Error;
+
+    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Plan> {
+        let records = Records::read(connection).await?;
+        let revisions = records.of_known_app(&self.app, connection.namespace())?;
+        let planned = planning::plan_rollback(
+            &revisions,
+            &records.managers.objects,
+            self.to.as_deref(),
+            Timestamp::now(),
+        );
+        let (plan, doomed) =
+            planned.map_err(|why| Refusal(format!("cannot roll {} back: {why}", self.app)))?;
+        // A second look, after a lost race, must not go back one release further.
+        let refuge = revisions.iter().find(|it| it.name_any() == plan.subject.name);
+        (self.to, self.doomed) = (refuge.map(|it| it.tag().into()), doomed);
+        Ok(plan)
+    }
+
+    fn plan(&self, plan: Plan, _: Timestamp) -> Vec<Plan> {
+        vec![plan]
+    }
+}
+
+/// Creates an app's next Revision.
+pub(crate) struct Succeed {
+    pub version: Version,
+    /// The Deployment to start from, in place of the last Revision.
+    pub deployment: Option<String>,
+}
+
+impl Succeed {
+    pub(crate) async fn draft(&self, connection: &Connection) -> anyhow::Result<(Draft, Records)> {
+        let (records, namespace, app) =
+            (Records::read(connection).await?, connection.namespace(), &self.version.app);
+        let draft = if let Some(name) = &self.deployment {
+            let id = ObjectId::named::<Deployment>(namespace, name);
+            let deployment = connection
+                .get(&id)
+                .await?
+                .with_context(|| format!("{id} not found in namespace {namespace}"))?;
+            let service: Option<Service> =
+                connection.get(&ObjectId::named::<Service>(namespace, app)).await?;
+            Draft::from_deployment(&deployment, service.as_ref(), &self.version)
+        } else {
+            let last = planning::newest(&records.of_app(app)).with_context(|| {
+                format!("app {app} has no Revision in namespace {namespace}; start with --from deployment/NAME")
+            })?;
+            let stored = connection
+                .get(&ObjectId::of(last))
+                .await?
+                .context("the last Revision has just gone")?;
+            Draft::after(last, stored, &self.version)
+        };
+        Ok((draft.map_err(|why| anyhow!(why))?, records))
+    }
+}
+
+impl Reconciler for Succeed {
+    type Snapshot = Plan;
+    type Error = anyhow::Error;
+
+    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Plan> {
+        let (draft, records) = self.draft(connection).await?;
+        draft.plan(&records.of_app(&self.version.app)).map_err(|why| anyhow!(why))
+    }
+
+    fn plan(&self, plan: Plan, _: Timestamp) -> Vec<Plan> {
+        vec![plan]
+    }
+}

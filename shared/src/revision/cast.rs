@@ -1,0 +1,189 @@
+//! Who takes part in a pass. Asking about one Revision brings in its whole app, since the releases
+//! of an app share its traffic.
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
+
+use kube::ResourceExt;
+
+use super::{
+    Cluster, ReleaseManager, Revision,
+    managers::{Link, Managers, Placement, namespace},
+    snapshot::{Purpose, Selection, Snapshot},
+    validate,
+};
+use crate::{
+    admission::Violation,
+    keys,
+    plan::{ClusterId, ObjectId, Role},
+};
+
+pub(super) struct Cast<'a> {
+    /// Oldest first.
+    pub parts: Vec<Part<'a>>,
+    pub venues: Vec<Venue<'a>>,
+}
+
+/// A Revision.
+pub(super) struct Part<'a> {
+    pub revision: &'a Revision,
+    pub placements: Vec<Placement<'a>>,
+    pub violations: Vec<Violation>,
+    pub role: Role,
+}
+
+/// A ReleaseManager.
+pub(super) struct Venue<'a> {
+    /// Owned if this pass is to create it.
+    pub manager: Cow<'a, ReleaseManager>,
+    pub role: Role,
+}
+
+impl<'a> Cast<'a> {
+    pub(super) fn of(snapshot: &'a Snapshot) -> Self {
+        let stored = &snapshot.managers.objects;
+        let mut revisions: Vec<_> = snapshot.revisions.objects.iter().collect();
+        revisions.sort_by_key(|it| {
+            (&it.metadata.creation_timestamp, &it.metadata.namespace, &it.metadata.name)
+        });
+        let picked_manager = |it: &ReleaseManager| match &snapshot.selection {
+            Selection::Managers(picked) => picked.contains(&ObjectId::of(it)),
+            Selection::Everything | Selection::Revisions(_) => false,
+        };
+        let subjects = subjects(snapshot, &revisions);
+        let of_managers =
+            stored.iter().filter(|it| picked_manager(it)).map(|it| (namespace(it), &*it.spec.app));
+        let apps: HashSet<_> =
+            subjects.values().map(|it| (namespace(*it), it.app())).chain(of_managers).collect();
+
+        let everything = matches!(snapshot.selection, Selection::Everything);
+        let mut managers = Managers::new(&snapshot.managers);
+        let (mut parts, mut new) = (vec![], vec![]);
+        for revision in
+            revisions.into_iter().filter(|it| apps.contains(&(namespace(*it), it.app())))
+        {
+            let role = if subjects.contains_key(&ObjectId::of(revision)) {
+                Role::Subject
+            } else {
+                Role::Bystander
+            };
+            let violations = validate::check(revision).violations;
+            let part = Part { revision, placements: managers.place(revision), violations, role };
+            for placement in part.placements.iter().filter(|_| part.is_valid() && !part.is_going())
+            {
+                if let Link::Missing(manager) = &placement.link {
+                    managers.reserve(revision, manager);
+                    new.push(Cow::Owned((**manager).clone()));
+                }
+            }
+            parts.push(part);
+        }
+
+        let all = stored.iter().map(Cow::Borrowed).chain(new);
+        let venues = all.filter_map(|manager: Cow<'_, ReleaseManager>| {
+            let mut subjects = parts.iter().filter(|part| part.role == Role::Subject);
+            let role = if picked_manager(&manager) {
+                Role::Subject
+            } else if everything || subjects.any(|part| part.depends_on(&manager)) {
+                Role::Support
+            } else {
+                return None;
+            };
+            Some(Venue { manager, role })
+        });
+        Self { venues: venues.collect(), parts }
+    }
+}
+
+/// Of several Revisions of one app the newest speaks for it, or an old failure would fail every run.
+fn subjects<'a>(
+    snapshot: &Snapshot,
+    revisions: &[&'a Revision],
+) -> HashMap<ObjectId, &'a Revision> {
+    let mut picked: Vec<_> = revisions.to_vec();
+    picked.retain(|it| match &snapshot.selection {
+        Selection::Everything => true,
+        Selection::Revisions(picked) => picked.contains(&ObjectId::of(*it)),
+        Selection::Managers(_) => false,
+    });
+    if snapshot.intent.purpose != Purpose::Withdrawal {
+        picked.sort_by_key(|it| it.age());
+        let newest: HashMap<_, _> =
+            picked.iter().map(|it| ((namespace(*it), it.app()), *it)).collect();
+        picked = newest.into_values().collect();
+    }
+    picked.into_iter().map(|revision| (ObjectId::of(revision), revision)).collect()
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn is_valid(&self) -> bool {
+        self.violations.is_empty()
+            && self.placements.iter().all(|it| matches!(it.link, Link::Found | Link::Missing(_)))
+    }
+
+    pub(super) fn is_going(&self) -> bool {
+        self.revision.metadata.deletion_timestamp.is_some()
+    }
+
+    fn shares_app_with(&self, manager: &ReleaseManager) -> bool {
+        namespace(self.revision) == namespace(manager) && self.revision.app() == manager.spec.app
+    }
+
+    /// One that has come into conflict after it was deployed keeps its place.
+    pub(super) fn placement_in(&self, manager: &ReleaseManager) -> Option<&Placement<'a>> {
+        let placement = self.placements.iter().find(|it| it.target.name == manager.spec.target)?;
+        let placed = placement.incarnation.is_some()
+            || matches!(placement.link, Link::Found | Link::Missing(_));
+        (placed && self.shares_app_with(manager) && !self.is_going()).then_some(placement)
+    }
+
+    pub(super) fn depends_on(&self, manager: &ReleaseManager) -> bool {
+        self.placement_in(manager).is_some()
+            || (self.shares_app_with(manager) && manager.entry(self.revision.tag()).is_some())
+    }
+}
+
+impl Venue<'_> {
+    pub(super) fn is_ignored(&self) -> bool {
+        self.manager.is_ignored()
+    }
+
+    pub(super) fn is_being_deleted(&self) -> bool {
+        self.manager.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(super) fn has_finalizer(&self) -> bool {
+        self.manager.finalizers().iter().any(|it| it == keys::MANAGER_FINALIZER)
+    }
+
+    pub(super) fn is_deserted(&self, cast: &Cast<'_>) -> bool {
+        cast.parts.iter().all(|part| part.placement_in(&self.manager).is_none())
+    }
+
+    /// Whether its app is to be removed from the fleet.
+    pub(super) fn is_closing(&self, cast: &Cast<'_>, snapshot: &Snapshot) -> bool {
+        let asked = snapshot.intent.prune || (self.is_being_deleted() && self.has_finalizer());
+        asked && self.is_deserted(cast)
+    }
+
+    /// The enabled Clusters of its fleet, by name. `None` stands for the current cluster.
+    pub(super) fn fleet<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+    ) -> Vec<(ClusterId, Option<&'s Cluster>)> {
+        let (home, fleet) = (namespace(&*self.manager), &self.manager.spec.fleet);
+        let id = |name: String| ClusterId { namespace: home.into(), name };
+        let clusters = snapshot.clusters.objects.iter();
+        let mut claimants = clusters
+            .filter(|it| namespace(*it) == home && it.labels().get(keys::FLEET) == Some(fleet))
+            .peekable();
+        if claimants.peek().is_none() && fleet == keys::LOCAL_FLEET {
+            return vec![(id(keys::LOCAL_FLEET.into()), None)];
+        }
+        let enabled =
+            claimants.filter(|it| it.spec.enabled && it.metadata.deletion_timestamp.is_none());
+        enabled.map(|cluster| (id(cluster.name_any()), Some(cluster))).collect()
+    }
+}

@@ -1,0 +1,290 @@
+//! A ReleaseManager's plan: record the rollout's decision, then carry it out in each cluster.
+
+use std::{borrow::Cow, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{FOLLOW, RECHECK, finalize, news};
+use crate::{
+    keys,
+    plan::{Action, ClusterId, Lane, ObjectId, Outcome, Plan, Requeue},
+    revision::{
+        Cluster,
+        api::{
+            cluster::{ClusterSpec, Factor},
+            release_manager::{ReleaseManagerStatus, State, WaitReason},
+        },
+        cast::{Cast, Venue},
+        managers::namespace,
+        rollout::{self, Candidate, Site, Situation},
+        snapshot::Snapshot,
+        workload::{Marks, Work, Workload},
+    },
+    text::Quoted,
+};
+
+/// The pause between looks at something that takes only moments.
+const HURRY: Duration = Duration::from_millis(500);
+
+/// One cluster of the fleet, and the app in it unless that could not be read.
+struct Post<'a> {
+    id: ClusterId,
+    spec: &'a ClusterSpec,
+    workload: Result<Workload<'a>, String>,
+}
+
+pub(super) fn plan(
+    snapshot: &Snapshot,
+    cast: &Cast<'_>,
+    venue: &Venue<'_>,
+    now: Timestamp,
+) -> Plan {
+    let manager = &*venue.manager;
+    let create = matches!(venue.manager, Cow::Owned(_)).then(|| Action::create(manager));
+    let plan = Plan::idle(ObjectId::of(manager), Outcome::Settled, "").then(create);
+    let plan = Plan { role: venue.role, leads_on: true, requeue: Requeue::After(RECHECK), ..plan };
+    if let Some((outcome, summary)) = obstacle(snapshot, venue) {
+        return Plan { outcome, summary, ..plan };
+    }
+    let (marks, here) = (Marks::new(manager, snapshot.intent.adopt), ClusterSpec::default());
+    let posts = posts(snapshot, venue, &marks, &here);
+    if venue.is_closing(cast, snapshot) {
+        return close(plan, venue, &posts);
+    }
+    if venue.is_being_deleted() {
+        // While Revisions want the app, the next pass makes a new one, which finds it running.
+        let plan = Plan { summary: "it is being deleted".into(), ..plan };
+        return plan.then(finalize(manager, keys::MANAGER_FINALIZER));
+    }
+    if venue.is_deserted(cast) {
+        let summary = "it has no Revision left; reconcile --prune removes what it deployed";
+        return Plan { summary: summary.into(), warnings: vec![summary.into()], ..plan };
+    }
+    if posts.iter().all(|post| post.spec.hot_standby) {
+        let (fleet, home) = (&manager.spec.fleet, namespace(manager));
+        let summary = format!(
+            "fleet {fleet} has no live cluster; create an enabled Cluster in namespace {home} with the label {}={fleet}, or use fleet local",
+            keys::FLEET
+        );
+        return Plan { outcome: Outcome::Failed, summary, ..plan };
+    }
+    roll_out(plan, snapshot, venue, &candidates(snapshot, cast, venue), &posts, now)
+}
+
+/// Why the ReleaseManager is not to be touched at all.
+fn obstacle(snapshot: &Snapshot, venue: &Venue<'_>) -> Option<(Outcome, String)> {
+    let manager = &*venue.manager;
+    if venue.is_ignored() {
+        return Some((Outcome::Settled, format!("it has the label {}", keys::IGNORE)));
+    }
+    let ours = manager.status.as_ref().is_some_and(|status| status.step.is_some());
+    if venue.has_finalizer() && !ours && !snapshot.intent.adopt {
+        let summary =
+            "the reference operator manages it; stop that, then pass --adopt to take over";
+        return Some((Outcome::Failed, summary.into()));
+    }
+    // Its pods must not be taken for those of a Revision that is gone.
+    let mut unreadable = snapshot
+        .revisions
+        .unreadable
+        .iter()
+        .filter(|it| it.id.namespace == manager.metadata.namespace);
+    let named = |name: &str| {
+        manager.entries().iter().any(|it| it.revision == name || it.revision.is_empty())
+    };
+    if let Some(revision) = unreadable.find(|it| named(&it.id.name)) {
+        return Some((Outcome::Unknown, revision.to_string()));
+    }
+    let strange = manager.entries().iter().find(|entry| entry.state.current.parse().is_err())?;
+    let state = Quoted(strange.state.current.as_str());
+    Some((
+        Outcome::Unknown,
+        format!(
+            "tag {} is in state {state}, which this version does not know; upgrade picchu",
+            strange.tag
+        ),
+    ))
+}
+
+fn posts<'a>(
+    snapshot: &'a Snapshot,
+    venue: &Venue<'_>,
+    marks: &'a Marks<'a>,
+    here: &'a ClusterSpec,
+) -> Vec<Post<'a>> {
+    let post = |(id, cluster): (ClusterId, Option<&'a Cluster>)| {
+        let spec = cluster.map_or(here, |cluster| &cluster.spec);
+        let inventory = snapshot.inventories.get(&(ObjectId::of(&*venue.manager), id.clone()));
+        let inventory = inventory
+            .map_or(Err("it was not read".into()), |it| it.as_ref().map_err(String::clone));
+        let workload = inventory.map(|inventory| Workload {
+            marks,
+            cluster: spec,
+            inventory,
+            configs: &snapshot.configs,
+        });
+        Post { id, spec, workload }
+    };
+    // A Cluster that does not decode may be of any fleet, so it counts as down in each.
+    let home = namespace(&*venue.manager);
+    let unreadable =
+        snapshot.clusters.unreadable.iter().filter(|it| it.id.namespace.as_deref() == Some(home));
+    let unreadable = unreadable.map(|it| Post {
+        id: ClusterId { namespace: home.into(), name: it.id.name.clone() },
+        spec: here,
+        workload: Err(it.to_string()),
+    });
+    venue.fleet(snapshot).into_iter().map(post).chain(unreadable).collect()
+}
+
+pub(super) fn candidates<'a>(
+    snapshot: &Snapshot,
+    cast: &'a Cast<'a>,
+    venue: &Venue<'_>,
+) -> Vec<Candidate<'a>> {
+    let candidates = cast.parts.iter().filter_map(|part| {
+        let (revision, placement) = (part.revision, part.placement_in(&venue.manager)?);
+        let health = snapshot.health(revision, &part.placements);
+        let pending = part.placements.iter().filter(|it| {
+            placement.target.after.contains(&it.target.name)
+                && (!it.has_delivered() || it.awaits_retry(revision))
+        });
+        Some(Candidate {
+            revision,
+            target: placement.target,
+            readings: snapshot.readings(revision, placement, &health),
+            condemned: snapshot.judge(revision, &part.placements, &health, snapshot.time).is_some(),
+            health,
+            awaited: pending.map(|it| it.target.name.as_str()).collect(),
+            valid: part.is_valid(),
+        })
+    });
+    candidates.collect()
+}
+
+impl Post<'_> {
+    fn site(&self, untried: &[&Candidate<'_>]) -> Site {
+        let stated = &self.spec.scaling_factor_string;
+        let factor = stated.parse().map_err(|why| {
+            format!("spec.scalingFactorString is {}: {why}", Quoted(stated.as_str()))
+        });
+        Site {
+            name: self.id.name.clone(),
+            standby: self.spec.hot_standby,
+            factor: stated.meaning().unwrap_or(Factor::ONE),
+            refuses_event_driven: self.spec.disable_event_driven,
+            sight: factor.and(self.workload.clone()).and_then(|workload| workload.sight(untried)),
+        }
+    }
+}
+
+fn roll_out(
+    mut plan: Plan,
+    snapshot: &Snapshot,
+    venue: &Venue<'_>,
+    candidates: &[Candidate<'_>],
+    posts: &[Post<'_>],
+    now: Timestamp,
+) -> Plan {
+    let manager = &*venue.manager;
+    let untried = candidates.iter().filter(|it| {
+        manager
+            .entry(it.revision.tag())
+            .is_none_or(|entry| entry.peak_percent == 0 && !entry.phase().is_over())
+    });
+    let untried: Vec<_> = untried.collect();
+    let fleet: Vec<_> = posts.iter().map(|post| post.site(&untried)).collect();
+    let previous = manager.status.clone().unwrap_or_default();
+    let situation = Situation {
+        previous: &previous,
+        candidates,
+        fleet: &fleet,
+        settings: &snapshot.settings,
+        now,
+    };
+    let rollout::Decision { status, orders } = rollout::decide(situation);
+
+    let waits = || status.revisions.iter().filter_map(|entry| entry.waiting.as_ref());
+    plan.under_way = waits().any(|it| {
+        !matches!(it.reason.meaning(), Some(WaitReason::NoFallback | WaitReason::Dependency))
+    });
+    plan.insists = status
+        .revisions
+        .iter()
+        .any(|it| it.phase() == State::Failing && it.wait_reason() == Some(WaitReason::Rollback));
+    plan.outcome = if plan.under_way { Outcome::Waiting } else { Outcome::Settled };
+    plan.requeue = Requeue::After(pause(&status, now));
+    plan.summary = if status.traffic.is_empty() {
+        "nothing has traffic".into()
+    } else {
+        format!("traffic is {}", status.traffic)
+    };
+    for ((post, site), orders) in posts.iter().zip(&fleet).zip(&orders) {
+        match (&site.sight, &post.workload, orders) {
+            (Err(why), ..) => post.report_down(&mut plan, why),
+            (_, Ok(workload), Some(orders)) => post.assign(&mut plan, workload.carry_out(orders)),
+            _ => {}
+        }
+    }
+    // Even an unchanged status is written before any order is carried out. That fails if another
+    // run has decided otherwise meanwhile.
+    let due = manager.status.as_ref() != Some(&status) || !plan.lanes.is_empty();
+    let write = due.then(|| {
+        news::tell(Action::replace_status(manager, &status), manager, &status, candidates, now)
+    });
+    plan.then(write)
+}
+
+fn pause(status: &ReleaseManagerStatus, now: Timestamp) -> Duration {
+    let waits = status.revisions.iter().filter_map(|entry| entry.waiting.as_ref());
+    let pauses = waits.map(|wait| {
+        let usual = match wait.reason.meaning() {
+            Some(WaitReason::Routing | WaitReason::Rollback) => HURRY,
+            Some(WaitReason::Schedule | WaitReason::Freeze | WaitReason::NoFallback) => RECHECK,
+            _ => FOLLOW,
+        };
+        let left = wait.until.as_ref().and_then(|time| time.0.duration_since(now).try_into().ok());
+        left.map_or(usual, |left: Duration| left.min(usual))
+    });
+    pauses.min().unwrap_or(RECHECK)
+}
+
+/// Removes the app from every cluster, and the ReleaseManager once a pass finds nothing left.
+fn close(mut plan: Plan, venue: &Venue<'_>, posts: &[Post<'_>]) -> Plan {
+    plan.summary = "it has no Revision left".into();
+    for post in posts {
+        match &post.workload {
+            Ok(workload) => post.assign(&mut plan, workload.tear_down()),
+            Err(why) => post.report_down(&mut plan, why),
+        }
+    }
+    if !plan.lanes.is_empty() || posts.iter().any(|post| post.workload.is_err()) {
+        return plan;
+    }
+    let manager = &*venue.manager;
+    let delete = (!venue.is_being_deleted()).then(|| Action::delete(manager));
+    plan.then(delete.or_else(|| finalize(manager, keys::MANAGER_FINALIZER)))
+}
+
+impl Post<'_> {
+    fn assign(&self, plan: &mut Plan, work: Work) {
+        let Work { lanes, refusals, warnings } = work;
+        let placed = |text: String| format!("in cluster {}, {text}", self.id.name);
+        plan.lanes
+            .extend(lanes.into_iter().map(|stages| Lane { cluster: self.id.clone(), stages }));
+        plan.warnings.extend(warnings.into_iter().map(placed));
+        // One obstacle must not end a rollback in the other clusters.
+        let outcome = if plan.insists { Outcome::Unknown } else { Outcome::Failed };
+        for refusal in refusals {
+            plan.complain(outcome, placed(refusal));
+        }
+    }
+
+    fn report_down(&self, plan: &mut Plan, why: &str) {
+        if self.spec.hot_standby {
+            plan.warnings.push(format!("standby cluster {}: {why}", self.id.name));
+        } else {
+            plan.complain(Outcome::Unknown, format!("cluster {}: {why}", self.id.name));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A Revision's plan: the gate's verdict, its status, its labels and its end.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{FOLLOW, RECHECK};
+use crate::{
+    keys,
+    plan::{Action, Change, ObjectId, Outcome, Plan, Requeue},
+    revision::{
+        Revision,
+        api::status::{Failure, RevisionStatus},
+        cast::{Cast, Part},
+        labels::{self, Corrections},
+        rollout::garbage,
+        snapshot::Snapshot,
+        status::Assessment,
+    },
+};
+
+pub(super) fn plan(snapshot: &Snapshot, cast: &Cast<'_>, part: &Part<'_>, now: Timestamp) -> Plan {
+    let Part { revision, placements, role, .. } = part;
+    let idle = |outcome, summary: &str| Plan {
+        role: *role,
+        ..Plan::idle(ObjectId::of(*revision), outcome, summary)
+    };
+    if part.is_going() {
+        return idle(Outcome::Settled, "it is being deleted");
+    }
+    if is_finished_with(part) {
+        let plan = idle(Outcome::Settled, "every target has finished with it");
+        return Plan { leads_on: true, ..plan.then([Action::delete(*revision)]) };
+    }
+    let health = snapshot.health(revision, placements);
+    let failure = snapshot.judge(revision, placements, &health, now);
+    let assessment = Assessment { part, health, failure };
+    let (outcome, summary) = assessment.outcome(snapshot.intent.purpose);
+    let under_way = assessment.is_under_way(outcome, snapshot.intent.purpose);
+
+    let collectable = collectable(part, now);
+    let managers = cast.venues.iter().map(|venue| &*venue.manager);
+    let plan = Plan {
+        under_way,
+        requeue: Requeue::After(if under_way { FOLLOW } else { RECHECK }),
+        leads_on: assessment.failure.as_ref() != revision.recorded_failure()
+            || !collectable.is_empty(),
+        awaits: managers.filter(|it| part.depends_on(it)).map(ObjectId::of).collect(),
+        warnings: Vec::from_iter(unordered(cast, part)),
+        ..idle(outcome, &summary)
+    };
+    let status = write_status(revision, &assessment.status(now));
+    // The verdict goes first, so that no other write's refusal can keep a failure off the record.
+    plan.then(status.map(|write| write.announcing(assessment.events(now)))).then(write_metadata(
+        revision,
+        assessment.failure.as_ref(),
+        collectable,
+    ))
+}
+
+fn deletable_label<'a>(revision: &'a Revision, target: &str) -> Option<&'a str> {
+    revision.labels().get(&[keys::DELETABLE_PREFIX, target].concat()).map(String::as_str)
+}
+
+/// A label can outlast a return to service, so the entries have a say too.
+fn is_finished_with(Part { revision, placements, .. }: &Part<'_>) -> bool {
+    !placements.is_empty()
+        && placements.iter().all(|placement| {
+            deletable_label(revision, &placement.target.name) == Some("true")
+                && placement.incarnation.is_none_or(|entry| entry.phase().is_final())
+        })
+}
+
+/// Corrections to the labels by which targets say that they have finished with it.
+fn collectable(part: &Part<'_>, now: Timestamp) -> Corrections {
+    let corrections = part.placements.iter().filter_map(|placement| {
+        let (entries, target) = (placement.manager?.entries(), &placement.target.name);
+        let entry = placement.incarnation.filter(|_| !placement.awaits_retry(part.revision))?;
+        let wanted = garbage::is_garbage(entries, &entry.tag, now).then_some("true");
+        let differs = deletable_label(part.revision, target) != wanted;
+        differs.then(|| ([keys::DELETABLE_PREFIX, target].concat(), wanted.map(String::from)))
+    });
+    corrections.collect()
+}
+
+/// Creation time stands in for a missing commit time, which misleads only beside real ones.
+fn unordered(cast: &Cast<'_>, Part { revision, .. }: &Part<'_>) -> Option<String> {
+    let mut siblings = cast.parts.iter().map(|part| part.revision);
+    let mixed = revision.committed_at().is_none()
+        && siblings.any(|it| it.app() == revision.app() && it.committed_at().is_some());
+    mixed.then(|| {
+        format!("it has no annotation {}, so its creation time orders it", keys::COMMITTED_AT)
+    })
+}
+
+pub(in crate::revision) fn write_status(
+    revision: &Revision,
+    status: &RevisionStatus,
+) -> Option<Action> {
+    (revision.status.as_ref() != Some(status)).then(|| Action::replace_status(revision, status))
+}
+
+/// Repairs the labels, and keeps the reference's annotation in step with the failure.
+pub(in crate::revision) fn write_metadata(
+    revision: &Revision,
+    failure: Option<&Failure>,
+    mut labels: Corrections,
+) -> Option<Action> {
+    labels.extend(labels::corrections_for(revision));
+    let failed_at = failure.map(|failure| format!("{:.0}", failure.time.0));
+    let annotated = revision.annotations().get(keys::FAILED_AT);
+    let mut metadata = json!({});
+    if annotated.is_some() != failed_at.is_some() {
+        metadata["annotations"] = json!({ keys::FAILED_AT: failed_at });
+    } else if labels.is_empty() {
+        return None;
+    }
+    if !labels.is_empty() {
+        metadata["labels"] = json!(labels);
+    }
+    let change = Change::Patch((&revision.metadata).into(), json!({ "metadata": metadata }));
+    let write = Action::new(
+        ObjectId::of(revision),
+        change,
+        if labels.is_empty() { "annotated" } else { "labelled" },
+    );
+    Some(if labels.is_empty() { write.routine() } else { write })
+}

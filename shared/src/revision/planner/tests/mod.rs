@@ -1,0 +1,4 @@
+mod ramps;
+mod simulation;
+mod verdicts;
+mod world;

@@ -1,0 +1,311 @@
+//! One app in one target, with its fleet reduced to counts of pods and shares of traffic.
+//!
+//! The gate, the steering commands and the rollout are the real ones. Only the step from
+//! [`Orders`] to Kubernetes objects is left out.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::{Value, json};
+
+use super::super::{manager, revision as revision_plan};
+use crate::{
+    plan::{Change, ObjectId, Plan},
+    revision::{
+        Revision,
+        api::{
+            cluster::{Factor, Router},
+            release_manager::{Incarnation, ReleaseManagerStatus, State},
+        },
+        cast::Cast,
+        checks::{Question, Series},
+        gate::Health,
+        rollout::{self, Duty, Ledger, Orders, Pods, Sight, Site, Situation, Weights},
+        snapshot::Snapshot,
+        steering::{Command, plan_rollback, plan_steering},
+    },
+    testing::{merged, revision, target},
+};
+
+pub(super) struct World {
+    pub snapshot: Snapshot,
+    pub clusters: Vec<Cluster>,
+    pub prometheus_is_down: bool,
+    /// What is wrong with each tag that is not healthy.
+    pub faults: BTreeMap<String, Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    Alerting,
+    /// Every request fails, which only a check can see.
+    Erring,
+    /// It exports no metrics.
+    Mute,
+    /// No more of its pods become ready.
+    Unready,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cluster {
+    pub factor: Factor,
+    pub standby: bool,
+    pub down: bool,
+    pub sight: Sight,
+}
+
+impl Cluster {
+    pub(super) fn new(factor: &str, router: Router) -> Self {
+        let sight = Sight { router, pods: BTreeMap::new(), ledger: None, lingering: false };
+        Self { factor: factor.parse().unwrap(), standby: false, down: false, sight }
+    }
+
+    pub(super) fn weights(&self) -> Weights {
+        self.sight.ledger.as_ref().map(|ledger| ledger.weights.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn pods(&self, tag: &str) -> Pods {
+        self.sight.pods.get(tag).cloned().unwrap_or_default()
+    }
+
+    fn site(&self, index: usize) -> Site {
+        Site {
+            name: format!("c{index}"),
+            standby: self.standby,
+            factor: self.factor,
+            refuses_event_driven: false,
+            sight: if self.down { Err("it is down".into()) } else { Ok(self.sight.clone()) },
+        }
+    }
+
+    fn carry_out(&mut self, write: &Write) {
+        match write {
+            Write::Route(ledger) => self.sight.ledger = Some(ledger.clone()),
+            Write::Scale(tag, None) => drop(self.sight.pods.remove(tag)),
+            Write::Scale(tag, Some(count)) => {
+                let pods = self.sight.pods.entry(tag.clone()).or_default();
+                (pods.desired, pods.ready) = (*count, pods.ready.min(*count));
+            }
+        }
+    }
+
+    /// The writes that would change something.
+    fn writes(&self, orders: Orders<'_>) -> Vec<Write> {
+        let scales = orders.releases.into_iter().filter_map(|order| {
+            let present = self.sight.pods.get(&order.tag).map(|pods| pods.desired);
+            let wanted = match (order.duty, present) {
+                (Duty::Keep, _) => present,
+                (Duty::Park, _) => present.map(|_| 0),
+                (Duty::Remove, _) => None,
+                (Duty::Run(size), None | Some(0)) => Some(size.start),
+                (Duty::Run(size), Some(count)) if size.may_shrink => {
+                    Some(count.clamp(size.min, size.max))
+                }
+                (Duty::Run(size), Some(count)) => Some(count.max(size.min)),
+            };
+            (wanted != present).then_some(Write::Scale(order.tag, wanted))
+        });
+        let ledger = Some(orders.ledger).filter(|it| !it.weights.is_empty());
+        let route = ledger.filter(|it| self.sight.ledger.as_ref() != Some(it)).map(Write::Route);
+        scales.chain(route).collect()
+    }
+}
+
+#[derive(Debug)]
+enum Write {
+    Route(Ledger),
+    /// `None` removes the ReplicaSet.
+    Scale(String, Option<i32>),
+}
+
+impl World {
+    pub(super) fn new(clusters: Vec<Cluster>) -> Self {
+        let time = "2026-03-10T14:30:00Z".parse().unwrap();
+        let snapshot = Snapshot { time, ..Snapshot::default() };
+        Self { snapshot, clusters, prometheus_is_down: false, faults: BTreeMap::new() }
+    }
+
+    /// Creates the Revision of `tag`, or replaces its spec. `patch` is merged into its target.
+    pub(super) fn apply(&mut self, tag: &str, patch: &Value) {
+        let base = target(&json!({ "release": { "eligible": true, "schedule": "always" } }));
+        let spec = json!({ "app": { "tag": tag }, "targets": [merged(base, patch)] });
+        let object = revision(&json!({ "metadata": { "name": tag }, "spec": spec }));
+        let mut new: Revision = serde_json::from_value(object).unwrap();
+        if let Some(stored) = self.revision_mut(tag) {
+            stored.spec = new.spec;
+            return;
+        }
+        self.snapshot.time += Duration::from_secs(1);
+        new.metadata.creation_timestamp = Some(Time(self.snapshot.time));
+        self.snapshot.revisions.objects.push(new);
+    }
+
+    pub(super) fn delete(&mut self, tag: &str) {
+        self.snapshot.revisions.objects.retain(|revision| revision.tag() != tag);
+    }
+
+    pub(super) fn revision(&self, tag: &str) -> Option<&Revision> {
+        self.snapshot.revisions.objects.iter().find(|revision| revision.tag() == tag)
+    }
+
+    pub(super) fn revision_mut(&mut self, tag: &str) -> Option<&mut Revision> {
+        self.snapshot.revisions.objects.iter_mut().find(|revision| revision.tag() == tag)
+    }
+
+    pub(super) fn steer(&mut self, tag: &str, command: Command) {
+        self.snapshot.time += Duration::from_millis(1);
+        let Snapshot { managers, time, .. } = &self.snapshot;
+        let plan =
+            self.revision(tag).map(|it| plan_steering(it, &managers.objects, command, *time));
+        self.record(plan, usize::MAX);
+    }
+
+    pub(super) fn roll_back(&mut self, to: Option<&str>) -> Result<(), String> {
+        let Snapshot { revisions, managers, time, .. } = &self.snapshot;
+        let (plan, _) =
+            plan_rollback(&Vec::from_iter(&revisions.objects), &managers.objects, to, *time)?;
+        self.record([plan], usize::MAX);
+        Ok(())
+    }
+
+    /// Time passes, and in each cluster up to `pods` more pods of each tag become ready.
+    pub(super) fn elapse(&mut self, seconds: u64, pods: i32) {
+        self.snapshot.time += Duration::from_secs(seconds);
+        let sets = self.clusters.iter_mut().flat_map(|cluster| &mut cluster.sight.pods);
+        for (_, set) in sets.filter(|(tag, _)| self.faults.get(*tag) != Some(&Fault::Unready)) {
+            set.ready = set.ready.saturating_add(pods).min(set.desired);
+        }
+    }
+
+    /// One pass, which is killed after `budget` writes. Gives the number that it made.
+    pub(super) fn pass(&mut self, budget: usize) -> usize {
+        self.ask_prometheus();
+        let (snapshot, now) = (&self.snapshot, self.snapshot.time);
+        let cast = Cast::of(snapshot);
+        let Some(venue) = cast.venues.first().filter(|it| !it.is_deserted(&cast)) else { return 0 };
+        let fleet: Vec<_> = self.clusters.iter().enumerate().map(|(at, it)| it.site(at)).collect();
+        let (previous, candidates) = (self.status(), manager::candidates(snapshot, &cast, venue));
+        let decision = rollout::decide(Situation {
+            previous: &previous,
+            candidates: &candidates,
+            fleet: &fleet,
+            settings: &snapshot.settings,
+            now,
+        });
+        let orders = decision.orders.into_iter().zip(&self.clusters).enumerate();
+        let writes = orders.flat_map(|(index, (orders, cluster))| {
+            orders.into_iter().flat_map(|it| cluster.writes(it)).map(move |write| (index, write))
+        });
+        let writes: Vec<_> = writes.collect();
+        let plans = cast.parts.iter().map(|part| revision_plan::plan(snapshot, &cast, part, now));
+        let (plans, mut manager) = (Vec::from_iter(plans), venue.manager.clone().into_owned());
+
+        let mut left = budget;
+        if decision.status != previous && spend(&mut left) {
+            manager.status = Some(decision.status);
+            self.snapshot.managers.objects = vec![manager];
+        }
+        for (index, write) in writes.iter().take_while(|_| spend(&mut left)) {
+            self.clusters[*index].carry_out(write);
+        }
+        budget - self.record(plans, left)
+    }
+
+    /// Passes until one writes nothing. No time goes by.
+    pub(super) fn reconcile(&mut self) {
+        assert!((0..20).any(|_| self.pass(usize::MAX) == 0), "it never rests: {self}");
+    }
+
+    /// Gives what is left of the budget.
+    fn record(&mut self, plans: impl IntoIterator<Item = Plan>, mut budget: usize) -> usize {
+        let actions = plans.into_iter().flat_map(|plan| plan.stages).flatten();
+        for action in actions.take_while(|_| spend(&mut budget)) {
+            let revision = self.revision_mut(&action.object.name).unwrap();
+            match action.change {
+                Change::ReplaceStatus(_, status) => {
+                    revision.status = serde_json::from_value(status).unwrap();
+                }
+                Change::Patch(_, patch) => {
+                    let metadata = merged(json!(revision.metadata), &patch["metadata"]);
+                    revision.metadata = serde_json::from_value(metadata).unwrap();
+                }
+                Change::Delete(_) => self.delete(&action.object.name),
+                other => panic!("a Revision's plan holds {other:?}"),
+            }
+        }
+        budget
+    }
+
+    fn ask_prometheus(&mut self) {
+        let (agenda, silence) = (self.snapshot.agenda(), || String::from("no answer"));
+        let health = |revision: &Revision| match self.faults.get(revision.tag()) {
+            _ if self.prometheus_is_down => Health::Unknown(silence()),
+            Some(Fault::Alerting) => Health::Firing(vec!["ErrorBudgetBurn".into()]),
+            _ => Health::Quiet,
+        };
+        let alerts = agenda.alerts.iter().map(|it| (ObjectId::of(*it), health(it))).collect();
+        let answers = agenda.questions.into_iter().map(|question| {
+            let answer = (!self.prometheus_is_down).then(|| self.answer(&question));
+            (question, answer.ok_or_else(silence))
+        });
+        (self.snapshot.answers, self.snapshot.alerts) = (answers.collect(), alerts);
+    }
+
+    /// For [`checked`], as if the present traffic and faults had lasted all along.
+    fn answer(&self, question: &Question) -> Vec<Series> {
+        let routed: BTreeSet<_> =
+            self.clusters.iter().flat_map(|it| it.weights().into_keys()).collect();
+        let counted = routed.into_iter().filter(|tag| match self.faults.get(tag) {
+            Some(Fault::Mute) => false,
+            Some(Fault::Erring) => !question.promql.contains("ALERTS"),
+            _ => question.promql.contains("requests"),
+        });
+        let times = (question.start..=question.end).step_by(question.step.try_into().unwrap());
+        let points: BTreeMap<_, _> = times.map(|time| (time, 1.0)).collect();
+        let series = |tag| Series { labels: [("tag".into(), tag)].into(), points: points.clone() };
+        counted.map(series).collect()
+    }
+
+    pub(super) fn status(&self) -> ReleaseManagerStatus {
+        self.snapshot.managers.objects.first().and_then(|it| it.status.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn entries(&self) -> &[Incarnation] {
+        self.snapshot.managers.objects.first().map_or(&[], |manager| manager.entries())
+    }
+
+    pub(super) fn entry(&self, tag: &str) -> Option<&Incarnation> {
+        self.entries().iter().find(|entry| entry.tag == tag)
+    }
+
+    pub(super) fn state(&self, tag: &str) -> State {
+        self.entry(tag).map_or(State::Created, Incarnation::phase)
+    }
+}
+
+/// For a failing test to show.
+impl fmt::Display for World {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for it in self.entries() {
+            let wait = it.waiting.as_ref().map_or("", |wait| &wait.message);
+            let (state, percent, peak) = (it.phase(), it.current_percent, it.peak_percent);
+            write!(f, "\n{} is {state} at {percent}%, peak {peak}% ({wait})", it.tag)?;
+        }
+        self.clusters.iter().try_for_each(|cluster| write!(f, "\n{cluster:?}"))
+    }
+}
+
+fn spend(budget: &mut usize) -> bool {
+    budget.checked_sub(1).map(|left| *budget = left).is_some()
+}
+
+/// A target's patch that enables a check.
+pub(super) fn checked(fail_after: &str) -> Value {
+    let canary = json!({ "enabled": true, "allowancePercent": 1, "failAfter": fail_after });
+    let indicator = json!({ "errorQuery": "errors", "totalQuery": "requests", "canary": canary });
+    json!({ "serviceLevelObjectives": [{ "name": "up", "enabled": true, "serviceLevelIndicator": indicator }] })
+}

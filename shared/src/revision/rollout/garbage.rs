@@ -1,0 +1,74 @@
+//! Which Revisions a target has finished with.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{after, seconds};
+use crate::revision::api::release_manager::{Incarnation, State};
+
+/// The retired releases that are kept to roll back to, however old they are.
+const SPARES: usize = 3;
+/// How long a failure is held against a tag whose Revision is gone, as during a forced re-apply.
+const GRUDGE: Duration = Duration::from_mins(10);
+
+/// Whether the entry of `tag` is garbage, among `entries`, which are oldest first.
+pub(in crate::revision) fn is_garbage(entries: &[Incarnation], tag: &str, now: Timestamp) -> bool {
+    let Some(place) = entries.iter().position(|entry| entry.tag == tag) else { return false };
+    let (entry, newer) = (&entries[place], &entries[place + 1..]);
+    let is_spare = |it: &&Incarnation| it.phase() == State::Retired && it.peak_percent > 0;
+    let spare = is_spare(&entry) && newer.iter().filter(is_spare).count() < SPARES;
+    // A GitOps tool would bring a collected Revision back without its failure. Behind a newer
+    // release, it is at once superseded.
+    let outranked = newer.iter().any(|it| it.phase().is_release() && it.current_percent > 0);
+    let born = entry.git_timestamp.as_ref().max(entry.revision_timestamp.as_ref());
+    let expired = born.is_some_and(|born| after(born.0, seconds(entry.ttl)) < now);
+    entry.phase().is_final() && expired && outranked && !spare
+}
+
+pub(super) fn is_remembered(entry: &Incarnation, now: Timestamp) -> bool {
+    let since = entry.state.last_updated.as_ref();
+    let recent = since.is_some_and(|since| now < after(since.0, GRUDGE));
+    entry.phase() != State::Deleted || (entry.failure.is_some() && recent)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Newest first, as the states are given. Each has had traffic unless it ends in `-unused`.
+    fn garbage(states: &[&str], ttl: i64) -> Vec<usize> {
+        let entry = |(place, state): (usize, &&str)| {
+            let (state, peak) = state.strip_suffix("-unused").map_or((*state, 100), |it| (it, 0));
+            let entry = json!({
+                "tag": place.to_string(),
+                "state": { "current": state },
+                "currentPercent": if state == "released" { 100 } else { 0 },
+                "peakPercent": peak,
+                "ttl": ttl,
+                "gitTimestamp": "2020-01-01T00:00:00Z",
+                "revisionTimestamp": "2026-01-01T00:00:00Z",
+            });
+            serde_json::from_value(entry).unwrap()
+        };
+        let entries: Vec<Incarnation> = states.iter().enumerate().rev().map(entry).collect();
+        let now = "2026-01-02T00:00:00Z".parse().unwrap();
+        (0..states.len()).filter(|place| is_garbage(&entries, &place.to_string(), now)).collect()
+    }
+
+    #[test]
+    fn three_retired_releases_are_spared_and_so_is_all_that_is_newer_than_what_serves() {
+        let history = ["released", "failed", "retired", "retired", "retired", "retired"];
+        assert_eq!(garbage(&history, 60), [1, 5]);
+        assert_eq!(garbage(&history, 86_401), [0; 0], "the lifetime counts from creation");
+        assert_eq!(garbage(&history, i64::MAX), [0; 0]);
+        assert_eq!(garbage(&["failed", "released", "failing", "failed"], 60), [3]);
+        assert_eq!(
+            garbage(&["released", "retired-unused", "retired", "retired", "retired"], 60),
+            [1]
+        );
+        assert_eq!(garbage(&["failed", "failed"], 60), [0; 0]);
+    }
+}

@@ -1,0 +1,94 @@
+//! Rollback: traffic that a release may not keep goes back to those that have carried it before.
+//!
+//! It waits for no delay, schedule, pause or word from Prometheus, only for ready pods.
+
+use super::{Release, Rollout};
+use crate::revision::api::release_manager::State;
+
+impl Rollout<'_> {
+    /// Works out who is due what, and recalls a retired release if one is needed.
+    pub(super) fn stake_claims(&mut self) {
+        let mut shares: Vec<_> = self.releases.iter().map(Release::percent).collect();
+        for (giver, surplus) in self.surpluses() {
+            let fallback = self.fallback_for(giver);
+            let recalls = fallback.is_none_or(|it| !self.releases[it].state().is_release());
+            let mut left = surplus;
+            for heir in self.heirs_of(giver, fallback) {
+                let release = &self.releases[heir];
+                let most = match release.entry.peak_percent {
+                    _ if Some(heir) == fallback => 100,
+                    // Better a release that the gate has accepted than one that has no pods.
+                    _ if recalls && release.is_accepted() => release.limit(),
+                    peak => peak.min(release.limit()),
+                };
+                let taken = (most - shares[heir]).min(left);
+                if taken > 0 {
+                    (shares[heir], left) = (shares[heir] + taken, left - taken);
+                    self.releases[heir].claim = shares[heir];
+                }
+            }
+        }
+        for release in
+            self.releases.iter_mut().filter(|it| it.claim > 0 && !it.state().is_release())
+        {
+            release.entry.superseded = false;
+            release.enter(State::Releasing, self.now);
+        }
+    }
+
+    /// Moves as much as the best-prepared cluster has pods for. The others follow as they can.
+    pub(super) fn hand_over(&mut self) {
+        for (giver, surplus) in self.surpluses() {
+            let mut left = surplus;
+            let dead = self.releases[giver].entry.scale.current == 0;
+            for heir in self.heirs_of(giver, None) {
+                let release = &self.releases[heir];
+                let rooms = self.hosts_of(release).map(|member| self.room(release, member));
+                // Too few pods are still better than none.
+                let room =
+                    rooms.max().map_or(100, |room| if dead && room > 0 { 100 } else { room });
+                let taken = (release.claim.min(room) - release.percent()).clamp(0, left);
+                let share = release.percent() + taken;
+                self.releases[heir].set_percent(share, self.now);
+                left -= taken;
+            }
+            let kept = self.releases[giver].percent() - (surplus - left);
+            self.releases[giver].set_percent(kept, self.now);
+        }
+    }
+
+    /// By index, what each holds beyond its limit. An older release that holds more than its
+    /// `release.max` is only covering for the newest, which takes that by ordinary steps.
+    fn surpluses(&self) -> Vec<(usize, i32)> {
+        let newest = self.releases.iter().position(|release| release.state().is_release());
+        let surpluses = self.releases.iter().enumerate().filter_map(|(index, release)| {
+            let covering =
+                release.state().is_release() && (Some(index) != newest || release.claim > 0);
+            let surplus = release.percent() - release.limit();
+            (surplus > 0 && !covering).then_some((index, surplus))
+        });
+        surpluses.collect()
+    }
+
+    /// The releases that may take from `giver`, newest first and the fallback last.
+    fn heirs_of(&self, giver: usize, fallback: Option<usize>) -> Vec<usize> {
+        let heirs = (0..self.releases.len()).filter(|heir| {
+            self.releases[*heir].state().is_release() && *heir != giver && Some(*heir) != fallback
+        });
+        heirs.chain(fallback).collect()
+    }
+
+    /// Who takes what nobody else has proved able to: the newest of those that came furthest.
+    /// It is never one that is newer than the giver and still on its way up.
+    pub(super) fn fallback_for(&self, giver: usize) -> Option<usize> {
+        let only_older = self.releases[giver].state().is_release();
+        let able = self.releases.iter().enumerate().filter(|(index, release)| {
+            let (state, peak) = (release.state(), release.entry.peak_percent);
+            let sound = release.entry.failure.is_none()
+                && release.target().is_some_and(|target| target.release.eligible)
+                && (state.is_release() || matches!(state, State::Retiring | State::Retired));
+            sound && peak > 0 && (*index > giver || (peak == 100 && !only_older))
+        });
+        able.min_by_key(|(index, it)| (-it.entry.peak_percent, *index)).map(|(index, _)| index)
+    }
+}

@@ -1,0 +1,188 @@
+//! Steps up: who takes one, how large it is, and what it waits for.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Candidate, Release, Rollout, after};
+use crate::{
+    revision::{
+        api::release_manager::{State, Wait, WaitReason},
+        checks::Reading,
+        gate::Health,
+    },
+    text::listed,
+};
+
+impl Rollout<'_> {
+    /// Walks the queue: canaries, then releases, then those on their way out, each newest first.
+    /// Whoever comes later gets what is left, so a step takes from the back of the queue.
+    pub(super) fn divide_traffic(&mut self) {
+        let before = self.weights();
+        self.stake_claims();
+        let ramping = self.releases.iter().position(|release| release.state().is_release());
+        let mut queue: Vec<_> = (0..self.releases.len()).collect();
+        queue.sort_by_key(|index| match self.releases[*index].state() {
+            State::Canarying => 0,
+            state if state.is_release() => 1,
+            _ => 2,
+        });
+
+        let mut left = 100;
+        let mut shares = vec![];
+        for index in queue {
+            let rises = Some(index) == ramping || self.releases[index].state() == State::Canarying;
+            let percent = self.take_turn(index, left, rises);
+            shares.push((index, percent));
+            left -= percent;
+        }
+        for (index, percent) in shares {
+            self.releases[index].set_percent(percent, self.now);
+        }
+        self.hand_over();
+        self.retire_the_overtaken();
+        self.step += i64::from(self.weights() != before);
+    }
+
+    /// The share that one release comes away with, out of `left`.
+    fn take_turn(&mut self, index: usize, left: i32, rises: bool) -> i32 {
+        let release = &self.releases[index];
+        let kept = release.percent().min(left);
+        let climber = release.candidate.filter(|_| rises && release.claim <= release.percent());
+        let next = climber.map_or(kept, |it| self.next_step(release, it, kept, left));
+        let Some(candidate) = climber.filter(|_| next > kept) else {
+            let release = &mut self.releases[index];
+            (release.aim, release.entry.waiting) = (kept, None);
+            return kept;
+        };
+        let obstacle = self.obstacle(release, candidate, next);
+        let beyond = self.next_step(release, candidate, next, left);
+        let first = self.weights().is_empty();
+        let release = &mut self.releases[index];
+        if obstacle.is_some() {
+            (release.aim, release.entry.waiting) = (next, obstacle);
+            return kept;
+        }
+        candidate.spend_promotion(&mut release.entry);
+        (release.aim, release.entry.first_release) = (beyond, first);
+        release.entry.waiting = Some(Wait::new(WaitReason::Routing, "routing the new shares"));
+        next
+    }
+
+    fn next_step(
+        &self,
+        release: &Release<'_>,
+        candidate: &Candidate<'_>,
+        from: i32,
+        left: i32,
+    ) -> i32 {
+        if self.weights().is_empty() {
+            // A first release shares with nobody.
+            return if release.state().is_release() { 100 } else { 0 };
+        }
+        let most = release.limit().min(left).max(from);
+        let proven = candidate.readings.iter().all(Reading::is_passing);
+        let step = candidate.target.release.step_after(from).min(most);
+        match (proven, from) {
+            (true, _) if candidate.is_fully_promoted() => most,
+            // Data comes only with traffic, so a large first step is cut down to stay in the gate.
+            (false, 0) => step.min((candidate.revision.acceptance_percentage() - 1).max(1)),
+            _ => step,
+        }
+    }
+
+    /// Why it may not rise to `next` now.
+    fn obstacle(
+        &self,
+        release: &Release<'_>,
+        candidate: &Candidate<'_>,
+        next: i32,
+    ) -> Option<Wait> {
+        let stays_gated = next < candidate.revision.acceptance_percentage();
+        let excused =
+            |reading: &Reading| release.percent() == 0 || (stays_gated && reading.is_warming_up());
+        release
+            .halt(candidate)
+            .or_else(|| self.outage())
+            .or_else(|| alarm(candidate))
+            .or_else(|| self.lag(release))
+            .or_else(|| self.shortage(release, candidate, next))
+            .or_else(|| candidate.readings.iter().filter(|it| !excused(it)).find_map(Reading::wait))
+            .or_else(|| self.delay(release, candidate, next))
+    }
+
+    pub(super) fn outage(&self) -> Option<Wait> {
+        let down = self.live().filter(|member| member.sight().is_none());
+        let names = listed(down.map(super::Member::name));
+        let message = format!("cluster {names} cannot be reached");
+        (!names.is_empty()).then(|| Wait::new(WaitReason::Cluster, message))
+    }
+
+    /// The last step must be in effect everywhere before the next is taken.
+    fn lag(&self, release: &Release<'_>) -> Option<Wait> {
+        let serves = !self.weights().is_empty();
+        let behind = self.live().find(|member| {
+            let idle = member.ledger().is_none() && self.weights_in(member).is_empty();
+            serves && !idle && self.routed_since(member).is_none()
+        });
+        let short = || self.live().find(|it| it.routed(release.tag()) < release.percent());
+        match behind {
+            Some(member) => Some(Wait::routing(member)),
+            None => short().map(|member| Wait::pods_in(member, release)),
+        }
+    }
+
+    fn shortage(
+        &self,
+        release: &Release<'_>,
+        candidate: &Candidate<'_>,
+        next: i32,
+    ) -> Option<Wait> {
+        if let Some(empty) = self.hosts_of(release).find(|it| it.ready(release.tag()) == 0) {
+            return Some(Wait::pods_in(empty, release));
+        }
+        let (ready, need) =
+            (release.entry.scale.current, self.need(release, &candidate.target.scale, next));
+        let message = format!("{ready} of the {need} pods that {next}% needs are ready");
+        (ready < need).then(|| Wait::new(WaitReason::Pods, message + &self.trouble(release)))
+    }
+
+    /// It counts from when the last step was seen to be in effect, not from when it was decided.
+    fn delay(&self, release: &Release<'_>, candidate: &Candidate<'_>, next: i32) -> Option<Wait> {
+        if release.percent() == 0 || candidate.is_promoted(&release.entry) {
+            return None;
+        }
+        let decided = release.entry.last_updated.as_ref().map(|Time(time)| *time);
+        let since =
+            self.live().filter_map(|member| self.routed_since(member)).chain(decided).max()?;
+        let due = after(since, candidate.target.release.delay());
+        (self.now < due)
+            .then(|| Wait::new(WaitReason::Delay, format!("{next}% is next")).until(due))
+    }
+
+    fn retire_the_overtaken(&mut self) {
+        let mut outranked = false;
+        for release in self.releases.iter_mut().filter(|release| release.state().is_release()) {
+            release.entry.superseded |= outranked && release.percent() == 0 && release.claim == 0;
+            outranked |= release.percent() > 0;
+        }
+    }
+}
+
+/// What Prometheus has said, or failed to say, against any step at all.
+fn alarm(candidate: &Candidate<'_>) -> Option<Wait> {
+    match &candidate.health {
+        Health::Unknown(why) => Some(Wait::new(WaitReason::Health, why)),
+        Health::Firing(alerts) if candidate.revision.is_gated_in(candidate.target) => {
+            Some(Wait::new(WaitReason::Health, format!("{} is firing", listed(alerts))))
+        }
+        Health::Firing(_)
+        | Health::Quiet
+        | Health::Ungated
+        | Health::Ignored
+        | Health::NotAsked => None,
+    }
+}
+
+/// Why a canary has not proved itself yet.
+pub(super) fn doubt(candidate: &Candidate<'_>) -> Option<Wait> {
+    alarm(candidate).or_else(|| candidate.readings.iter().find_map(Reading::wait))
+}

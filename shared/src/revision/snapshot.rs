@@ -1,0 +1,154 @@
+//! The facts of one pass, and which of them are worth gathering.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{
+    Cluster, ReleaseManager, Revision,
+    cast::Cast,
+    checks::{Answers, Question},
+    gate::Health,
+    workload::{Configs, Inventory},
+};
+use crate::{
+    names::Syntax,
+    plan::{ClusterId, Listed, ObjectId},
+    settings::Settings,
+};
+
+/// Which objects the caller asked about.
+#[derive(Clone, Debug, Default)]
+pub enum Selection {
+    /// All that are listed.
+    #[default]
+    Everything,
+    /// These Revisions, with their targets.
+    Revisions(HashSet<ObjectId>),
+    /// These ReleaseManagers.
+    Managers(HashSet<ObjectId>),
+}
+
+/// What would count as success.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// That nothing is wrong.
+    #[default]
+    Progress,
+    /// That the Revision is released.
+    Release,
+    /// That a failed Revision has lost its traffic. Nothing advances meanwhile.
+    Withdrawal,
+}
+
+/// What the caller wants and allows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Intent {
+    /// What would count as success.
+    pub purpose: Purpose,
+    /// Objects that picchu did not create may be taken over.
+    pub adopt: bool,
+    /// An app whose last Revision is gone is to be removed.
+    pub prune: bool,
+}
+
+/// The facts of one pass. The lists come first, and [`Snapshot::agenda`] says what else to read.
+#[derive(Default)]
+pub struct Snapshot {
+    /// What the caller asked about.
+    pub selection: Selection,
+    /// What the caller wants.
+    pub intent: Intent,
+    /// From picchu-config.
+    pub settings: Settings,
+    /// When the lists were read.
+    pub time: Timestamp,
+    /// Every ReleaseManager of the namespaces in question. They must be read before the Revisions,
+    /// so that a status is never planned from verdicts older than itself.
+    pub managers: Listed<ReleaseManager>,
+    /// Every Revision of those namespaces.
+    pub revisions: Listed<Revision>,
+    /// Every Cluster of those namespaces.
+    pub clusters: Listed<Cluster>,
+
+    /// Which alerts are firing, by Revision.
+    pub alerts: HashMap<ObjectId, Health>,
+    /// The answers to the agenda's questions.
+    pub answers: Answers,
+    /// What the agenda's selectors match.
+    pub configs: Configs,
+    /// Each cluster's version as major.minor, or `None` if it was asked and did not answer.
+    pub versions: HashMap<ClusterId, Option<String>>,
+    /// What each ReleaseManager has in each cluster, or why that is not known.
+    pub inventories: HashMap<(ObjectId, ClusterId), Result<Inventory, String>>,
+}
+
+/// What is left to read.
+#[derive(Default)]
+pub struct Agenda<'a> {
+    /// The Revisions whose alerts matter.
+    pub alerts: Vec<&'a Revision>,
+    /// For Prometheus.
+    pub questions: HashSet<Question>,
+    /// Namespaces and label selectors, of ConfigMaps and Secrets.
+    pub selectors: BTreeSet<(String, String)>,
+    /// For the fleets.
+    pub errands: Vec<Errand<'a>>,
+}
+
+/// One app to look at in one cluster.
+pub struct Errand<'a> {
+    /// Its ReleaseManager, which may not exist yet.
+    pub manager: ObjectId,
+    /// The cluster.
+    pub cluster: ClusterId,
+    /// `None` is the current cluster.
+    pub object: Option<&'a Cluster>,
+    /// The app's name.
+    pub app: String,
+    /// Its namespace there.
+    pub namespace: String,
+    /// Whether everything in the namespace has to be listed, since it may be deleted.
+    pub census: bool,
+}
+
+impl Snapshot {
+    /// What else the planners need.
+    pub fn agenda(&self) -> Agenda<'_> {
+        let (cast, mut agenda) = (Cast::of(self), Agenda::default());
+        for part in &cast.parts {
+            if part.revision.needs_health() && self.intent.purpose != Purpose::Withdrawal {
+                agenda.alerts.push(part.revision);
+                let exposures =
+                    part.placements.iter().filter_map(|it| it.exposure(part.revision, self.time));
+                agenda.questions.extend(exposures.flat_map(super::checks::Exposure::questions));
+            }
+            let running = part.placements.iter().filter(|it| {
+                part.is_valid() && it.incarnation.is_none_or(|entry| !entry.phase().is_over())
+            });
+            let queries = running.filter_map(|placement| placement.target.config_query());
+            agenda.selectors.extend(
+                queries.map(|query| (part.revision.namespace().unwrap_or_default(), query)),
+            );
+        }
+        for venue in &cast.venues {
+            let census = venue.is_closing(&cast, self);
+            let (app, namespace) = (&venue.manager.spec.app, venue.manager.workload_namespace());
+            // Anyone can write a ReleaseManager, and its names go into a URL and a selector.
+            let worth_a_visit = [app, &namespace].iter().all(|name| Syntax::DnsLabel.allows(name))
+                && !venue.is_ignored()
+                && (census || !venue.is_deserted(&cast));
+            let members = venue.fleet(self).into_iter().filter(|_| worth_a_visit);
+            agenda.errands.extend(members.map(|(cluster, object)| Errand {
+                manager: ObjectId::of(&*venue.manager),
+                cluster,
+                object,
+                app: app.clone(),
+                namespace: namespace.clone(),
+                census,
+            }));
+        }
+        agenda
+    }
+}

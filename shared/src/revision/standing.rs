@@ -1,0 +1,109 @@
+//! How far a Revision has come in one target, by its ReleaseManager's stored status.
+
+use super::{
+    api::release_manager::{Incarnation, State, Wait, WaitReason},
+    managers::Placement,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// It is on its way up.
+    Rising,
+    /// It has all that it may have, and what it replaced is scaled down.
+    Released,
+    /// It is not meant to get traffic, or its ReleaseManager is ignored.
+    Idle,
+    Superseded,
+    /// It has failed, and is losing its traffic or pods.
+    Withdrawing,
+    /// It has failed, and nothing more can be done about that now.
+    Stuck,
+    /// It has failed, and has neither traffic nor pods.
+    Withdrawn,
+}
+
+impl<'a> Placement<'a> {
+    /// `failed` is the Revision's verdict, which the entry may not have heard of yet.
+    pub(super) fn standing(&self, failed: bool) -> Standing {
+        if self.is_ignored() {
+            return if failed { Standing::Stuck } else { Standing::Idle };
+        }
+        let Some(entry) = self.incarnation else {
+            return if failed { Standing::Withdrawn } else { Standing::Rising };
+        };
+        match (entry.phase(), entry.wait_reason()) {
+            (State::Failed, _) => Standing::Withdrawn,
+            (State::Failing, Some(WaitReason::NoFallback | WaitReason::Cluster)) => Standing::Stuck,
+            _ if failed || entry.failure.is_some() => Standing::Withdrawing,
+            _ if self.successor().is_some() || entry.superseded => Standing::Superseded,
+            (_, Some(WaitReason::NoFallback)) => Standing::Idle,
+            (_, Some(_)) => Standing::Rising,
+            (state, None) if state.is_release() => Standing::Released,
+            (_, None) => Standing::Idle,
+        }
+    }
+
+    pub(super) fn is_ignored(&self) -> bool {
+        self.manager.is_some_and(super::ReleaseManager::is_ignored)
+    }
+
+    /// The newest release that is newer and has traffic.
+    fn successor(&self) -> Option<&'a Incarnation> {
+        let tag = &self.incarnation?.tag;
+        let mut newer = self.manager?.entries().iter().rev().take_while(|entry| entry.tag != *tag);
+        newer.find(|entry| entry.phase().is_release() && entry.current_percent > 0)
+    }
+
+    /// Whether a target that comes `after` this one may start.
+    pub(super) fn has_delivered(&self) -> bool {
+        self.incarnation.is_some_and(|entry| {
+            entry.peak_percent >= self.target.release.ceiling()
+                && matches!(self.standing(false), Standing::Released | Standing::Superseded)
+        })
+    }
+
+    /// `production releasing 20%`
+    pub(super) fn headline(&self) -> String {
+        let (name, entry) = (&self.target.name, self.incarnation);
+        let state = entry.map_or(State::Created, Incarnation::phase);
+        match entry.map_or(0, |entry| entry.current_percent) {
+            0 => format!("{name} {state}"),
+            percent => format!("{name} {state} {percent}%"),
+        }
+    }
+
+    /// The headline, and what there is to add to it.
+    pub(super) fn in_words(&self) -> String {
+        let remarks = self.remarks();
+        if remarks.is_empty() {
+            self.headline()
+        } else {
+            format!("{} ({})", self.headline(), remarks.join("; "))
+        }
+    }
+
+    pub(super) fn remarks(&self) -> Vec<String> {
+        if self.is_ignored() {
+            return vec!["its ReleaseManager has the ignore label".into()];
+        }
+        let Some(entry) = self.incarnation else { return vec![] };
+        let own_failure = entry.failure.as_ref().filter(|failure| failure.concerns_one_target());
+        let aside = match self.standing(false) {
+            Standing::Superseded => self.successor().map(|it| format!("superseded by {}", it.tag)),
+            Standing::Idle if !self.target.release.eligible => Some("not eligible".into()),
+            Standing::Released if entry.first_release => Some("a first release, so ungated".into()),
+            _ => own_failure.map(|failure| failure.message.clone()),
+        };
+        aside.into_iter().chain(entry.waiting.as_ref().map(Wait::in_words)).collect()
+    }
+}
+
+impl Wait {
+    fn in_words(&self) -> String {
+        match (self.reason.meaning(), &self.until) {
+            (Some(WaitReason::Schedule), _) | (_, None) => self.message.clone(),
+            (Some(WaitReason::Delay), Some(time)) => format!("{}, at {:.0}", self.message, time.0),
+            (_, Some(time)) => format!("{}, until {:.0}", self.message, time.0),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What one cluster holds of an app.
+
+use k8s_openapi::api::{
+    apps::v1::ReplicaSet,
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount},
+    discovery::v1::EndpointSlice,
+    policy::v1::PodDisruptionBudget,
+};
+use kube::core::{ApiResource, DynamicObject};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use strum::IntoEnumIterator;
+
+use crate::plan::ObjectId;
+
+/// The kinds that picchu writes where they are served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+pub(super) enum Extension {
+    DestinationRule,
+    VirtualService,
+    Sidecar,
+    #[strum(serialize = "HTTPRoute")]
+    HttpRoute,
+    PrometheusRule,
+    ServiceMonitor,
+}
+
+impl Extension {
+    fn group(self) -> &'static str {
+        match self {
+            Self::DestinationRule | Self::VirtualService | Self::Sidecar => "networking.istio.io",
+            Self::HttpRoute => "gateway.networking.k8s.io",
+            Self::PrometheusRule | Self::ServiceMonitor => "monitoring.coreos.com",
+        }
+    }
+
+    pub(super) fn is(self, resource: &ApiResource) -> bool {
+        resource.group == self.group() && resource.kind == <&str>::from(self)
+    }
+}
+
+/// The optional kinds that a cluster serves.
+#[derive(Clone, Debug, Default)]
+pub struct Apis(Vec<ApiResource>);
+
+impl Apis {
+    /// Picks them out of all that are served, which come with their preferred versions first.
+    pub fn among(served: &[ApiResource]) -> Self {
+        Self(
+            Extension::iter()
+                .filter_map(|kind| served.iter().find(|it| kind.is(it)).cloned())
+                .collect(),
+        )
+    }
+
+    /// The kinds that a rollout cannot be judged without.
+    pub fn vital_kinds() -> [ApiResource; 4] {
+        [
+            ApiResource::erase::<ReplicaSet>(&()),
+            ApiResource::erase::<HorizontalPodAutoscaler>(&()),
+            ApiResource::erase::<Service>(&()),
+            ApiResource::erase::<ConfigMap>(&()),
+        ]
+    }
+
+    /// The other kinds that picchu may have objects of. A caller need not have rights on those
+    /// that the app does not use.
+    pub fn other_kinds(&self) -> Vec<ApiResource> {
+        let built_in = [
+            ApiResource::erase::<Secret>(&()),
+            ApiResource::erase::<ServiceAccount>(&()),
+            ApiResource::erase::<PodDisruptionBudget>(&()),
+        ];
+        built_in.into_iter().chain(self.0.iter().cloned()).collect()
+    }
+
+    pub(super) fn find(&self, kind: Extension) -> Option<&ApiResource> {
+        self.0.iter().find(|resource| kind.is(resource))
+    }
+
+    pub(super) fn serves(&self, kind: Extension) -> bool {
+        self.find(kind).is_some()
+    }
+}
+
+/// One app's part of one namespace.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    /// What the cluster serves.
+    pub apis: Apis,
+    /// The namespace, what has the app's label in it, and whatever has a name that picchu wants.
+    pub objects: Vec<(ObjectId, DynamicObject)>,
+    /// The pods that have the app's label.
+    pub pods: Vec<Pod>,
+    /// The endpoints of the app's Service.
+    pub slices: Vec<EndpointSlice>,
+    /// The metadata of everything in the namespace, if that was asked for and could all be read.
+    pub census: Option<Vec<(ObjectId, DynamicObject)>>,
+}
+
+impl Inventory {
+    pub(super) fn get(&self, id: &ObjectId) -> Option<&DynamicObject> {
+        self.objects.iter().find(|(other, _)| other == id).map(|(_, object)| object)
+    }
+}
+
+/// `None` cannot happen to an object that the API server has validated as a `K`.
+pub(super) fn typed<K: DeserializeOwned>(object: &DynamicObject) -> Option<K> {
+    serde_json::from_value(json!(object)).ok()
+}

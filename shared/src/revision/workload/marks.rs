@@ -1,0 +1,146 @@
+//! The names and labels of an app's objects, and which objects are picchu's to change.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use kube::{
+    Resource, ResourceExt,
+    core::{ApiResource, ObjectMeta},
+};
+
+use crate::{keys, plan::ObjectId, revision::ReleaseManager};
+
+pub(super) type Labels = BTreeMap<String, String>;
+
+pub(in crate::revision) struct Marks<'a> {
+    pub app: &'a str,
+    pub target: &'a str,
+    pub fleet: &'a str,
+    /// Where the objects live.
+    pub namespace: String,
+    manager: &'a ReleaseManager,
+    /// Whether the caller allows objects that picchu did not create to be taken over.
+    adopt: bool,
+}
+
+impl<'a> Marks<'a> {
+    pub(in crate::revision) fn new(manager: &'a ReleaseManager, adopt: bool) -> Self {
+        let (spec, namespace) = (&manager.spec, manager.workload_namespace());
+        Self { app: &spec.app, target: &spec.target, fleet: &spec.fleet, namespace, manager, adopt }
+    }
+
+    /// Whether the namespace was named by the user, and so may hold other apps.
+    pub(super) fn is_guest(&self) -> bool {
+        !self.manager.spec.namespace.is_empty()
+    }
+
+    pub(super) fn namespace_id(&self) -> ObjectId {
+        let resource = ApiResource::erase::<Namespace>(&());
+        ObjectId { resource, namespace: None, name: self.namespace.clone() }
+    }
+
+    pub(super) fn id<K: Resource<DynamicType = ()>>(&self, name: &str) -> ObjectId {
+        ObjectId::named::<K>(&self.namespace, name)
+    }
+
+    /// The name of a tag's ReplicaSet and autoscaler. Apps that share a namespace may share a tag.
+    pub(super) fn release_name(&self, tag: &str) -> String {
+        if self.is_guest() { format!("{}-{tag}", self.app) } else { tag.into() }
+    }
+
+    /// The labels that make an object picchu's.
+    pub(super) fn ownership(&self) -> Labels {
+        let home = self.manager.metadata.namespace.as_deref().unwrap_or_default();
+        labels([
+            (keys::APP, self.app),
+            (keys::TARGET, self.target),
+            (keys::DELIVERY_NAMESPACE, home),
+        ])
+    }
+
+    pub(super) fn owns(&self, metadata: &ObjectMeta) -> bool {
+        self.ownership().iter().all(|(key, value)| label(metadata, key) == Some(value))
+    }
+
+    /// Whether an object could be adopted: no other ReleaseManager and no controller has it.
+    pub(super) fn is_free(metadata: &ObjectMeta) -> bool {
+        label(metadata, keys::DELIVERY_NAMESPACE).is_none() && !Self::has_controller(metadata)
+    }
+
+    pub(super) fn has_controller(metadata: &ObjectMeta) -> bool {
+        metadata.owner_references.iter().flatten().any(|it| it.controller == Some(true))
+    }
+
+    pub(super) fn may_write(&self, metadata: &ObjectMeta) -> bool {
+        self.owns(metadata) || (self.adopt && Self::is_free(metadata))
+    }
+
+    /// The tag of an object that is picchu's, or is the reference operator's and is being adopted.
+    pub(super) fn tag_of<'m>(&self, metadata: &'m ObjectMeta) -> Option<&'m str> {
+        let references = !self.is_guest()
+            && label(metadata, keys::APP) == Some(self.app)
+            && label(metadata, keys::TARGET) == Some(self.target);
+        label(metadata, keys::TAG)
+            .filter(|_| self.owns(metadata) || (references && self.may_write(metadata)))
+    }
+
+    /// The metadata of an object that all releases share.
+    pub(super) fn of_app(&self, name: &str) -> ObjectMeta {
+        let owner = self.manager.name_any();
+        let own = labels([
+            ("app", self.app),
+            ("app.kubernetes.io/name", self.app),
+            (keys::OWNER_TYPE, "releasemanager"),
+            (keys::OWNER_NAME, &owner),
+        ]);
+        self.metadata(name, own)
+    }
+
+    /// The metadata of an object that belongs to one release.
+    pub(super) fn of_release(&self, name: &str, tag: &str) -> ObjectMeta {
+        let mut own = self.pod_labels(tag);
+        own.remove(keys::POD_TAG);
+        self.metadata(name, own)
+    }
+
+    fn metadata(&self, name: &str, mut labels: Labels) -> ObjectMeta {
+        labels.extend(self.ownership());
+        let (name, namespace) = (Some(name.into()), Some(self.namespace.clone()));
+        ObjectMeta { name, namespace, labels: Some(labels), ..ObjectMeta::default() }
+    }
+
+    /// What all pods of the app have.
+    pub(super) fn app_pods(&self) -> Labels {
+        labels([(keys::APP, self.app)])
+    }
+
+    /// What a ReplicaSet selects. It is the reference's selector, which cannot be changed.
+    pub(super) fn release_pods(&self, tag: &str) -> Labels {
+        labels([
+            (keys::APP, self.app),
+            (keys::TARGET, self.target),
+            (keys::TAG, tag),
+            (keys::POD_TAG, tag),
+            ("app.kubernetes.io/name", self.app),
+            ("app.kubernetes.io/version", tag),
+        ])
+    }
+
+    pub(super) fn pod_labels(&self, tag: &str) -> Labels {
+        let mut all = self.release_pods(tag);
+        all.extend(labels([("app", self.app), ("version", tag)]));
+        all
+    }
+}
+
+pub(super) fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
+    pairs.map(|(key, value)| (key.into(), value.into())).into()
+}
+
+pub(super) fn label<'m>(metadata: &'m ObjectMeta, key: &str) -> Option<&'m str> {
+    metadata.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+pub(super) fn selector(labels: Labels) -> LabelSelector {
+    LabelSelector { match_labels: Some(labels), match_expressions: None }
+}

@@ -1,0 +1,80 @@
+//! The little of PromQL that picchu has to read.
+
+use std::collections::BTreeSet;
+
+/// Words that are followed by a list of label names.
+const GROUPINGS: [&str; 6] = ["by", "without", "on", "ignoring", "group_left", "group_right"];
+const OPERATORS: [&str; 8] = ["and", "or", "unless", "offset", "bool", "atan2", "inf", "nan"];
+
+/// The metrics that `query` selects by name.
+pub(super) fn metric_names(query: &str) -> BTreeSet<&str> {
+    let in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | ':');
+    let (mut names, mut rest) = (BTreeSet::new(), query);
+    while let Some(first) = rest.chars().next() {
+        let (word, tail) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
+        if word.is_empty() {
+            rest = past_token(first, &rest[first.len_utf8()..]);
+            continue;
+        }
+        let (lower, next) = (word.to_ascii_lowercase(), tail.trim_start());
+        let next_word = next.split(|c| !in_word(c)).next().unwrap_or_default().to_ascii_lowercase();
+        let is_call = next.starts_with('(') || matches!(next_word.as_str(), "by" | "without");
+        rest = tail;
+        if GROUPINGS.contains(&lower.as_str()) {
+            rest = next.strip_prefix('(').map_or(tail, |list| past(')', list));
+        } else if !(is_call || first.is_ascii_digit() || OPERATORS.contains(&lower.as_str())) {
+            names.insert(word);
+        }
+    }
+    names
+}
+
+/// What follows the token that began with `first`. Brackets, strings and comments hold no metric.
+fn past_token(first: char, rest: &str) -> &str {
+    match first {
+        '{' => past('}', rest),
+        '[' => past(']', rest),
+        '#' => rest.split_once('\n').map_or("", |(_, rest)| rest),
+        '"' | '\'' | '`' => {
+            let mut escaped = false;
+            let end = rest.find(|c| {
+                let closes = c == first && !escaped;
+                escaped = c == '\\' && !escaped && first != '`';
+                closes
+            });
+            end.map_or("", |end| &rest[end + 1..])
+        }
+        _ => rest,
+    }
+}
+
+fn past(closer: char, mut rest: &str) -> &str {
+    while let Some(first) = rest.chars().next() {
+        rest = &rest[first.len_utf8()..];
+        match first {
+            _ if first == closer => break,
+            '"' | '\'' | '`' | '#' => rest = past_token(first, rest),
+            _ => {}
+        }
+    }
+    rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_metrics_are_names() {
+        let cases = [
+            (r#"sum(rate(a_total{code!~"[23][0-9]{2}", b="}\"c"}[2m])) by (tag)"#, "a_total"),
+            ("sum by (tag) (x:y) / ON(tag) group_left(z) b offset 5m > bool 1e3", "b x:y"),
+            ("a or vector(0) # not c\n unless label_replace(d, 'e', `\\`, \"é\", \"\")", "a d"),
+            ("a{b=\"", "a"),
+            ("é", ""),
+        ];
+        for (query, expected) in cases {
+            assert_eq!(Vec::from_iter(metric_names(query)).join(" "), expected, "{query}");
+        }
+    }
+}

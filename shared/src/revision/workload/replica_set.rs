@@ -1,0 +1,231 @@
+//! The objects of one release: its ReplicaSet, with its configs before it and its autoscaler after.
+
+use k8s_openapi::api::{
+    apps::v1::ReplicaSet,
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{ConfigMap, Secret},
+};
+use kube::{Resource, ResourceExt, core::ApiResource};
+use serde_json::{Value, json};
+
+use super::{
+    Marks, Stages, Workload, drift,
+    inventory::typed,
+    marks, pods,
+    writer::{Writer, is},
+};
+use crate::{
+    keys,
+    plan::{Action, Change, ObjectId},
+    revision::{
+        api::cluster::Router,
+        rollout::{Candidate, Duty, Order, Size},
+    },
+};
+
+impl Workload<'_> {
+    /// The app's ReplicaSets, with their tags.
+    pub(super) fn replica_sets(self) -> impl Iterator<Item = (String, ReplicaSet)> {
+        self.inventory.objects.iter().filter_map(move |(id, object)| {
+            let tag =
+                self.marks.tag_of(&object.metadata).filter(|_| is::<ReplicaSet>(&id.resource))?;
+            (id.name == self.marks.release_name(tag)).then(|| Some((tag.into(), typed(object)?)))?
+        })
+    }
+
+    /// `None` if it cannot be known in this pass.
+    fn template(self, candidate: &Candidate<'_>) -> Option<Value> {
+        let selected = self.selected(candidate).filter(|_| candidate.valid)?.ok()?;
+        Some(pods::template(self.marks, candidate.revision, candidate.target, selected))
+    }
+
+    /// Whether the Revision now asks for other pods. An adopted ReplicaSet has no hash to tell by.
+    pub(super) fn is_outdated(self, set: &ReplicaSet, candidate: &Candidate<'_>) -> bool {
+        let made_with = set.annotations().get(keys::TEMPLATE_HASH);
+        let wanted = self.template(candidate).map(|it| drift::short_hash(&it.to_string()));
+        made_with.zip(wanted).is_some_and(|(made_with, wanted)| *made_with != wanted)
+    }
+}
+
+fn belongs_to_a_release(resource: &ApiResource) -> bool {
+    [is::<ReplicaSet>, is::<HorizontalPodAutoscaler>, is::<ConfigMap>, is::<Secret>]
+        .iter()
+        .any(|is| is(resource))
+}
+
+impl Writer<'_> {
+    pub(super) fn release(&mut self, order: &Order<'_>, router: Router) -> Stages {
+        let (marks, tag) = (self.marks, order.tag.as_str());
+        if order.duty == Duty::Remove {
+            return vec![self.delete(|id, metadata| {
+                belongs_to_a_release(&id.resource) && marks.tag_of(metadata) == Some(tag)
+            })];
+        }
+        let serves_at_birth = router.labels_pods() && order.serving.from_birth;
+        let live = self.replica_sets().find(|(other, _)| other == tag).map(|(_, set)| set);
+        let mut stages = self.adopt(tag);
+        if live.as_ref().is_some_and(|set| self.is_ignored(&ObjectId::of(set), &set.metadata)) {
+            return stages;
+        }
+        if let Some(set) = live.as_ref().filter(|set| Marks::has_controller(&set.metadata)) {
+            self.refuse(self.not_ours(&ObjectId::of(set), &set.metadata));
+            return stages;
+        }
+        let (Duty::Run(size), Some(candidate)) = (order.duty, order.candidate) else {
+            let replicas = (order.duty == Duty::Park).then_some(0);
+            stages.push(Vec::from_iter(
+                live.and_then(|set| adjust(&set, replicas, None, serves_at_birth)),
+            ));
+            return stages;
+        };
+
+        let copies = self.configs_of(candidate);
+        let scale = &candidate.target.scale;
+        let Some(set) = live else {
+            let Some(create) = self.create(candidate, size, serves_at_birth) else { return stages };
+            stages.extend([copies, vec![create], self.autoscaler(tag, scale, size)]);
+            return stages;
+        };
+        if self.is_outdated(&set, candidate) {
+            if !order.has_served {
+                let delete = Action {
+                    done: "deleted, since the Revision has changed".into(),
+                    ..Action::delete(&set)
+                };
+                return vec![vec![delete]];
+            }
+            let name = candidate.revision.name_any();
+            self.warn(format!("revision/{name} has had traffic, so changes to its pods are not applied; make a new Revision"));
+        }
+        // The bounds go first, or the autoscaler would undo the new count.
+        stages.push(self.autoscaler(tag, scale, size));
+        let replicas = match replicas_of(&set) {
+            0 => size.start,
+            present if scale.is_autoscaled() => present.max(size.min),
+            _ => size.min,
+        };
+        stages.push(Vec::from_iter(adjust(
+            &set,
+            Some(replicas),
+            Some(scale.min_ready_seconds),
+            serves_at_birth,
+        )));
+        stages.push(copies);
+        stages
+    }
+
+    fn configs_of(&mut self, candidate: &Candidate<'_>) -> Vec<Action> {
+        let name = candidate.revision.name_any();
+        match self.selected(candidate).filter(|_| candidate.valid) {
+            Some(Ok(selected)) => {
+                if candidate.target.config_selector.is_some()
+                    && selected.maps.is_empty()
+                    && selected.secrets.is_empty()
+                {
+                    self.warn(format!("the configSelector of revision/{name} selects nothing"));
+                }
+                return self.copies(selected, candidate.revision.tag());
+            }
+            Some(Err(why)) => {
+                self.warn(format!("cannot read the configs of revision/{name}: {why}"));
+            }
+            None => {}
+        }
+        vec![]
+    }
+
+    fn create(
+        &mut self,
+        candidate: &Candidate<'_>,
+        size: Size,
+        serves_at_birth: bool,
+    ) -> Option<Action> {
+        let (marks, tag, scale) = (self.marks, candidate.revision.tag(), &candidate.target.scale);
+        let id = marks.id::<ReplicaSet>(&marks.release_name(tag));
+        if let Some(other) = self.inventory.get(&id) {
+            let references = marks::label(&other.metadata, keys::TAG) == Some(tag);
+            let unusable = format!(
+                "{id} in namespace {} is not picchu's; delete it, or use another tag",
+                marks.namespace
+            );
+            self.block(if references { self.not_ours(&id, &other.metadata) } else { unusable });
+            return None;
+        }
+        if let Some(Err(_)) = self.selected(candidate) {
+            self.refuse(format!("{id} cannot be created without its configs"));
+        }
+        let mut template = self.template(candidate)?;
+        let mut metadata = marks.of_release(&id.name, tag);
+        if marks.is_guest() {
+            // A Deployment there would claim a ReplicaSet that has its labels, and scale it to zero.
+            metadata.labels.get_or_insert_default().retain(|key, _| key.starts_with(keys::PREFIX));
+        }
+        let annotations = metadata.annotations.insert(
+            [(keys::TEMPLATE_HASH.into(), drift::short_hash(&template.to_string()))].into(),
+        );
+        annotations.extend(scale.is_autoscaled().then(|| (keys::AUTOSCALER.into(), "hpa".into())));
+        if serves_at_birth {
+            template["metadata"]["labels"][keys::SERVING] = "true".into();
+        }
+        let set = json!({
+            "apiVersion": ReplicaSet::api_version(&()),
+            "kind": ReplicaSet::kind(&()),
+            "metadata": metadata,
+            "spec": {
+                "replicas": size.start,
+                "minReadySeconds": scale.min_ready_seconds,
+                "selector": marks::selector(marks.release_pods(tag)),
+                "template": template,
+            },
+        });
+        Some(Action::new(id, Change::Create(set), "created"))
+    }
+
+    /// Marks what the reference operator made for a tag. That changes no pod.
+    fn adopt(&self, tag: &str) -> Stages {
+        let theirs = self.inventory.objects.iter().filter(|(id, object)| {
+            belongs_to_a_release(&id.resource)
+                && self.marks.tag_of(&object.metadata) == Some(tag)
+                && !self.marks.owns(&object.metadata)
+        });
+        let patch = json!({ "metadata": { "labels": self.marks.ownership() } });
+        let adopt = theirs.map(|(id, object)| {
+            Action::new(
+                id.clone(),
+                Change::Patch((&object.metadata).into(), patch.clone()),
+                "adopted",
+            )
+        });
+        vec![adopt.collect()]
+    }
+}
+
+pub(super) fn replicas_of(set: &ReplicaSet) -> i32 {
+    set.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1)
+}
+
+/// The few things that may change in a ReplicaSet. None of them restarts a pod.
+fn adjust(
+    set: &ReplicaSet,
+    replicas: Option<i32>,
+    min_ready_seconds: Option<i32>,
+    serves_at_birth: bool,
+) -> Option<Action> {
+    let spec = set.spec.as_ref()?;
+    let replicas = replicas.filter(|replicas| *replicas != replicas_of(set));
+    let min_ready_seconds =
+        min_ready_seconds.filter(|it| *it != spec.min_ready_seconds.unwrap_or_default());
+    let mut changes =
+        drift::without_nulls(json!({ "replicas": replicas, "minReadySeconds": min_ready_seconds }));
+    let template = spec.template.as_ref()?.metadata.as_ref()?;
+    if marks::label(template, keys::SERVING).is_some() != serves_at_birth {
+        changes["template"]["metadata"]["labels"][keys::SERVING] =
+            json!(serves_at_birth.then_some("true"));
+    }
+    let patch = (changes != json!({}))
+        .then(|| Change::Patch((&set.metadata).into(), json!({ "spec": changes })))?;
+    Some(match replicas {
+        Some(replicas) => Action::new(ObjectId::of(set), patch, format!("scaled to {replicas}")),
+        None => Action::new(ObjectId::of(set), patch, "updated").routine(),
+    })
+}

@@ -1,0 +1,146 @@
+//! Putting a cluster's weights into effect, in an order that never leaves traffic without pods.
+
+use k8s_openapi::{
+    api::core::v1::{Service, ServicePort, ServiceSpec},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use kube::{ResourceExt, core::ObjectMeta};
+
+use super::{
+    Stages,
+    inventory::Extension::{DestinationRule, HttpRoute, Sidecar, VirtualService},
+    marks::Labels,
+    writer::{Writer, is},
+};
+use crate::{
+    keys,
+    plan::{Action, ObjectId},
+    revision::{
+        api::{cluster::Router, port::Port, target::Target},
+        rollout::{Duty, Order, Orders},
+    },
+};
+
+/// A port of the Service, and the target that describes it.
+pub(super) type Exposed<'a> = (&'a Port, &'a Target);
+
+impl Writer<'_> {
+    pub(super) fn routing(&mut self, orders: &Orders<'_>) -> Stages {
+        let (ledger, ports) = (&orders.ledger, ports(orders));
+        let refusals = self.refusals();
+        let unknown = orders.is_orphaned() && ports.is_empty();
+        let [mut destinations, mut routes] = match ledger.router {
+            _ if ports.is_empty() => [vec![], vec![]],
+            Router::Istio => self.istio(orders, &ports),
+            Router::Gateway => self.gateway(orders, &ports),
+            Router::Replicas => [vec![], vec![]],
+        };
+        routes = routes.into_iter().map(quietly).collect();
+        destinations = destinations.into_iter().map(quietly).collect();
+        // Without weights a cluster has nothing ready, and what it has is best left as it is.
+        let [joining, leaving] =
+            if ledger.router.labels_pods() && !ledger.weights.is_empty() && !ports.is_empty() {
+                self.relabel(orders)
+            } else {
+                [vec![], vec![]]
+            };
+        let service = self.service(orders, &ports);
+        let obsolete = self.sweep(|resource| {
+            let routes = [DestinationRule, VirtualService, Sidecar, HttpRoute]
+                .iter()
+                .any(|kind| kind.is(resource));
+            (routes || is::<Service>(resource)) && !unknown && orders.active().next().is_some()
+        });
+        let record = self.record(ledger);
+        if self.refusals() > refusals {
+            return vec![];
+        }
+        vec![
+            joining,
+            destinations,
+            routes,
+            leaving,
+            Vec::from_iter(service),
+            obsolete,
+            Vec::from_iter(record),
+        ]
+    }
+
+    fn service(&mut self, orders: &Orders<'_>, ports: &[Exposed<'_>]) -> Option<Action> {
+        let mut selector = self.marks.app_pods();
+        if orders.ledger.router.labels_pods() || !orders.has_routes() {
+            selector.insert(keys::SERVING.into(), "true".into());
+        }
+        let mut service = service(self.marks.of_app(self.marks.app), selector, ports);
+        service.labels_mut().insert("prometheus.io/scrape".into(), "true".into());
+        let exists = self.inventory.get(&ObjectId::of(&service)).is_some();
+        let write = if ports.is_empty() { None } else { self.require(&service) };
+        // A Service that is being adopted goes on serving its own pods until these can.
+        write.filter(|_| !exists || !orders.ledger.weights.is_empty())
+    }
+}
+
+/// The shares are announced once for the fleet, and not again for each cluster.
+fn quietly(action: Action) -> Action {
+    if action.done == "updated" { action.routine() } else { action }
+}
+
+pub(super) fn service(metadata: ObjectMeta, selector: Labels, ports: &[Exposed<'_>]) -> Service {
+    let ports = ports.iter().map(|(port, _)| ServicePort {
+        name: Some(port.name.clone()),
+        port: port.in_service(),
+        protocol: Some(port.transport().to_string()),
+        target_port: Some(IntOrString::String(port.name.clone())),
+        ..ServicePort::default()
+    });
+    let spec = ServiceSpec {
+        selector: Some(selector),
+        ports: Some(ports.collect()),
+        ..ServiceSpec::default()
+    };
+    Service { metadata, spec: Some(spec), status: None }
+}
+
+/// The ports of all active releases, each name and number once, by number.
+fn ports<'a>(orders: &Orders<'a>) -> Vec<Exposed<'a>> {
+    let mut union: Vec<Exposed<'_>> = vec![];
+    for (_, target) in orders.active() {
+        for port in &target.ports {
+            let number = |port: &Port| (port.in_service(), port.transport());
+            if !union
+                .iter()
+                .any(|(other, _)| other.name == port.name || number(other) == number(port))
+            {
+                union.push((port, target));
+            }
+        }
+    }
+    union.sort_by_key(|(port, _)| port.in_service());
+    union
+}
+
+impl<'a> Orders<'a> {
+    /// The releases that a route may lead to, or may have led to a moment ago.
+    pub(super) fn destinations(&self) -> impl Iterator<Item = &Order<'a>> {
+        self.releases.iter().filter(|order| {
+            let draining = order.duty == Duty::Keep && order.has_served && !order.state.is_final();
+            matches!(order.duty, Duty::Run(_))
+                || draining
+                || self.ledger.weights.contains_key(&order.tag)
+        })
+    }
+
+    /// The tags that a header leads straight to, with that header's name.
+    pub(super) fn header_routes(&self) -> impl Iterator<Item = (&str, String)> {
+        self.releases.iter().filter(|order| matches!(order.duty, Duty::Run(_))).filter_map(
+            |order| {
+                let header = &order.candidate?.revision.spec.tag_routing_header;
+                (!header.is_empty()).then(|| (order.tag.as_str(), header.to_ascii_lowercase()))
+            },
+        )
+    }
+
+    pub(super) fn has_routes(&self) -> bool {
+        !self.ledger.weights.is_empty() || self.header_routes().next().is_some()
+    }
+}

@@ -1,0 +1,59 @@
+//! Removing an app from a cluster: what picchu made, and nothing else.
+
+use kube::{ResourceExt, core::DynamicObject};
+
+use super::{Work, Workload, writer::Writer};
+use crate::{plan::ObjectId, text::listed};
+
+/// What Kubernetes and Istio put into every namespace.
+const FURNITURE: [(&str, &str); 4] = [
+    ("ServiceAccount", "default"),
+    ("ConfigMap", "kube-root-ca.crt"),
+    ("ConfigMap", "istio-ca-root-cert"),
+    ("ConfigMap", "istio-ca-crl"),
+];
+
+impl Workload<'_> {
+    /// No writes means that nothing is left to remove.
+    pub(in crate::revision) fn tear_down(self) -> Work {
+        let (marks, mut writer) = (self.marks, Writer::new(self));
+        let namespace = marks.namespace_id();
+        let contents = writer.delete(|id, metadata| *id != namespace && marks.owns(metadata));
+        let mut shell = writer.delete(|id, metadata| *id == namespace && marks.owns(metadata));
+        let strangers = self.inventory.census.as_ref().map(|census| {
+            listed(
+                census
+                    .iter()
+                    .filter(|(id, object)| self.is_stranger(id, object))
+                    .map(|(id, _)| id)
+                    .take(5),
+            )
+        });
+        let why_not = match strangers {
+            None => Some("not all that it holds could be listed".into()),
+            Some(names) => (!names.is_empty()).then(|| format!("it also holds {names}")),
+        };
+        if let Some(why) = why_not.filter(|_| !shell.is_empty()) {
+            writer.warn(format!("{namespace} is kept, since {why}"));
+            shell.clear();
+        }
+        writer.finish(vec![vec![contents, shell]])
+    }
+
+    /// What has an owner goes or stays with that owner, if the owner is in the namespace too.
+    fn is_stranger(self, id: &ObjectId, object: &DynamicObject) -> bool {
+        let (kind, census) = (id.resource.kind.as_str(), self.inventory.census.iter().flatten());
+        let uids: Vec<_> = census.filter_map(|(_, object)| object.metadata.uid.as_ref()).collect();
+        let dependent = object.owner_references().iter().any(|owner| uids.contains(&&owner.uid));
+        let release_pod = kind == "Pod"
+            && self.inventory.pods.iter().any(|pod| {
+                pod.metadata.uid == object.metadata.uid && !pod.owner_references().is_empty()
+            });
+        !(self.marks.owns(&object.metadata)
+            || dependent
+            || release_pod
+            || object.metadata.deletion_timestamp.is_some()
+            || matches!(kind, "Event" | "PodMetrics")
+            || FURNITURE.contains(&(kind, &id.name)))
+    }
+}
