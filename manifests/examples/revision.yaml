@@ -1,25 +1,22 @@
-# Version v2 of the app "shop", for staging in the eu fleet and production in the us fleet.
-# It has no labels: the webhook adds them.
+# Version v1 of the app "shop", for production in the current cluster. The webhook adds its labels.
+#   kubectl picchu reconcile revision/shop-v1 --wait
 apiVersion: picchu.medium.engineering/v1alpha1
 kind: Revision
 metadata:
-  name: shop-v2
+  name: shop-v1
 spec:
   app:
     name: shop
     ref: main
-    tag: v2
-    image: example.org/shop:v2
+    tag: v1
+    image: example.org/shop:v1
   targets:
-    - name: staging
-      fleet: eu
-      scale: {min: 1, max: 2}
-      release: {eligible: true, schedule: always}
+    - name: production
+      fleet: local
+      scale: {min: 4}
+      release:
+        eligible: true
+        schedule: always
+        geometricScaling: {delay: 2s}
       ports:
         - {name: http, containerPort: 8080}
-    - name: production
-      fleet: us
-      scale: {min: 2, max: 10, targetCPUUtilizationPercentage: 70}
-      release: {eligible: true, schedule: humane}
-      ports:
-        - {name: http, mode: public, containerPort: 8080}

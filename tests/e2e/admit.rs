@@ -15,7 +15,7 @@ fn admit(words: &str) -> Call {
 #[test]
 fn a_folder_gets_a_line_for_each_object() -> Result<()> {
     let expected = "cluster/us-east admitted\n\
-                    revision/shop-v2 admitted\n\
+                    revision/shop-v1 admitted\n\
                     namespace/shop skipped: picchu has no rules for this kind\n\
                     rolebinding/alice-edits skipped: picchu has no rules for this kind\n";
     assert_eq!(admit("-f manifests/examples").ok()?, expected);
@@ -31,7 +31,7 @@ fn output_is_every_object_as_admitted_or_nothing() -> Result<()> {
     let shop = revision("shop", &json!({}));
     let input = list([other.clone(), shop.clone()]);
     let expected =
-        [other, merged(shop, &json!({ "metadata": { "labels": labels("shop", &["us"]) } }))];
+        [other, merged(shop, &json!({ "metadata": { "labels": labels("shop", &["local"]) } }))];
     assert_eq!(admit("-f - -o json").input(&input).json()?, list(expected.clone()));
 
     // kubectl's own parser reads the YAML back.

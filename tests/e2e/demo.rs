@@ -35,7 +35,7 @@ fn the_demo_matches_the_readme_and_cleans_up_on_ctrl_c() -> Result<()> {
     let (_, transcript) = readme.split_once("```console\n").unwrap();
     for line in transcript.lines().take_while(|line| *line != "```") {
         assert!(
-            log.lines().any(|shown| shown == line) || line.is_empty(),
+            log.lines().any(|shown| shown == line) || matches!(line, "" | "..."),
             "the demo does not show {line:?}"
         );
     }

@@ -2,8 +2,8 @@
 
 use std::{fs, path::Path};
 
-use anyhow::Result;
-use picchu_tests::{Call, ControlPlane, wait_for};
+use anyhow::{Result, ensure};
+use picchu_tests::{Call, ControlPlane, Readiness, wait_for};
 use serde_json::{Value, json};
 
 pub const APP: &str = "picchu.medium.engineering/app";
@@ -14,15 +14,15 @@ pub fn merged(mut base: Value, patch: &Value) -> Value {
 }
 
 pub fn target(name: &str, fleet: &str) -> Value {
-    json!({ "name": name, "fleet": fleet, "scale": { "min": 1 }, "release": { "eligible": true } })
+    json!({ "name": name, "fleet": fleet, "scale": { "min": 1 }, "release": { "eligible": true, "schedule": "always" } })
 }
 
-/// Revision `APP-v2`, for production in fleet us, with `spec` merged in.
+/// Revision `APP-v2`, for production in the current cluster, with `spec` merged in.
 pub fn revision(app: &str, spec: &Value) -> Value {
     let base = json!({
         "app": { "name": app, "ref": "main", "tag": "v2", "image": "example.org/app:v2" },
         "failed": false,
-        "targets": [target("production", "us")],
+        "targets": [target("production", "local")],
     });
     json!({
         "apiVersion": "picchu.medium.engineering/v1alpha1",
@@ -58,8 +58,81 @@ pub fn configure(plane: &ControlPlane, data: &Value) -> Result<()> {
     plane.patch("configmap picchu-config -n picchu-system", &json!({ "data": data })).ok().map(drop)
 }
 
-/// Plays the rollout's part: records that tag v2 has reached `percent` in a ReleaseManager.
+/// Revision `shop-TAG`, for production in the current cluster: two pods, and a ramp with no delay.
+/// `patch` is merged into the target.
+pub fn release(tag: &str, patch: &Value) -> Value {
+    let base = json!({
+        "scale": { "min": 2 },
+        "release": { "geometricScaling": { "delay": "0s" } },
+        "ports": [{ "name": "http", "containerPort": 8080 }],
+    });
+    let targets = [merged(merged(target("production", "local"), &base), patch)];
+    let app = json!({ "tag": tag, "image": format!("lab.local/app:{tag}") });
+    merged(
+        revision("shop", &json!({ "app": app, "targets": targets })),
+        &json!({ "metadata": { "name": format!("shop-{tag}") } }),
+    )
+}
+
+/// A control plane with the CRDs, on which pods become ready and need no time to drain.
+pub fn plane_for_rollouts() -> Result<(ControlPlane, Readiness)> {
+    let plane = plane_with_crds()?;
+    configure(&plane, &json!({ "release.drainTime": "0s" }))?;
+    let readiness = Readiness::start(&plane)?;
+    Ok((plane, readiness))
+}
+
+/// `reconcile --wait` of Revision `shop-TAG`.
+pub fn follow(plane: &ControlPlane, tag: &str, flags: &str) -> Call {
+    let limit = if flags.contains("--timeout") { "" } else { "--timeout 3m" };
+    plane.kubectl(&format!("picchu reconcile revision/shop-{tag} --wait {limit} {flags}"))
+}
+
+/// Applies a Revision of shop and sees it released. Gives what the run printed.
+pub fn roll_out(plane: &ControlPlane, revision: &Value) -> Result<String> {
+    plane.apply(revision)?;
+    follow(plane, revision["spec"]["app"]["tag"].as_str().unwrap(), "").ok()
+}
+
+/// Reconciles until a run prints `saying`.
+pub fn reconcile_until(plane: &ControlPlane, flags: &str, saying: &str) -> Result<()> {
+    wait_for(saying, || {
+        let ran = plane.kubectl(&format!("picchu reconcile {flags}")).run()?;
+        ensure!(ran.out.contains(saying) || ran.err.contains(saying), "{}{}", ran.out, ran.err);
+        Ok(())
+    })
+}
+
+/// Each change of traffic that a run printed.
+pub fn traffic(output: &str) -> Vec<&str> {
+    output.lines().filter_map(|line| Some(line.split_once(": traffic is ")?.1)).collect()
+}
+
+/// One JSONPath of `kubectl get WORDS`.
+pub fn field(plane: &ControlPlane, words: &str, path: &str) -> Result<String> {
+    plane.kubectl(&format!("get {words} -o")).arg(format!("jsonpath={path}")).ok()
+}
+
+/// The shares in effect in a cluster, then the ReplicaSets and the pods in service, by tag.
+pub fn in_effect(plane: &ControlPlane) -> Result<String> {
+    let weights = field(plane, "configmap shop-traffic -n shop-production", "{.data.weights}")?;
+    let sets = field(
+        plane,
+        "replicasets -n shop-production",
+        "{range .items[*]}{.metadata.name}:{.spec.replicas} {end}",
+    )?;
+    let serving = "pods -n shop-production -l picchu.medium.engineering/serving";
+    let serving = field(plane, serving, "{.items[*].metadata.labels.version}")?;
+    Ok(format!("{weights} | {sets}| {serving}"))
+}
+
+/// Records by hand that tag v2 has reached `percent`, in a ReleaseManager that picchu is to ignore.
 pub fn reach(plane: &ControlPlane, manager: &str, percent: u8) -> Result<()> {
+    plane
+        .kubectl(&format!(
+            "label releasemanager {manager} picchu.medium.engineering/ignore= --overwrite"
+        ))
+        .ok()?;
     let entry = json!({
         "tag": "v2",
         "state": { "current": "releasing", "target": "releasing" },

@@ -28,7 +28,7 @@ fn a_firing_alert_fails_production_below_half_and_nothing_else() -> Result<()> {
         ("half", json!({}), ("slo", "v2"), ("production", 50), None),
         (
             "staged",
-            json!({ "targets": [target("staging", "us")] }),
+            json!({ "targets": [target("staging", "local")] }),
             ("slo", "v2"),
             ("staging", 10),
             None,
@@ -41,14 +41,14 @@ fn a_firing_alert_fails_production_below_half_and_nothing_else() -> Result<()> {
     ];
     let alerts = cases.each_ref().map(|(app, _, (class, tag), ..)| alert(class, app, tag));
     let (lab, mut prometheus) = (Lab::start()?, Prometheus::firing(&alerts)?);
-    configure(&lab, &json!({ "prometheus.address": prometheus.url() }))?;
     lab.apply(&list(cases.iter().map(|(app, spec, ..)| revision(app, spec))))?;
     lab.kubectl("picchu reconcile").ok()?;
+    configure(&lab, &json!({ "prometheus.address": prometheus.url() }))?;
 
     for (app, _, _, (target, peak), failed_by) in &cases {
         reach(&lab, &format!("{app}-{target}"), *peak)?;
         let run = lab.kubectl(&format!("picchu reconcile revision/{app}-v2"));
-        run.exits(failed_by.is_some().into(), failed_by.unwrap_or("waiting"))?;
+        run.exits(failed_by.is_some().into(), failed_by.unwrap_or("settled"))?;
         let stored = lab.get(&format!("revision {app}-v2"))?;
         assert_eq!(
             stored["status"]["failure"]["alerts"],
@@ -92,7 +92,7 @@ fn a_firing_alert_fails_production_below_half_and_nothing_else() -> Result<()> {
         );
     }
     lab.kubectl("picchu revision retry below-v2").exits(0, "cleared the failure")?;
-    lab.kubectl("picchu reconcile revision/below-v2").exits(0, "no alert is firing")?;
+    lab.kubectl("picchu reconcile revision/below-v2").exits(0, "settled")?;
     assert_eq!(lab.get("revision below-v2")?["metadata"]["annotations"][FAILED_AT], Value::Null);
     Ok(())
 }
@@ -104,7 +104,8 @@ fn no_flag_and_no_fault_in_the_settings_opens_the_gate() -> Result<()> {
         (Prometheus::firing(&[alert("slo", "shop", "v2")])?, Prometheus::firing(&[])?);
     plane.apply(&revision("shop", &json!({})))?;
     let reconcile = |flags: &str| plane.kubectl(&format!("picchu reconcile {flags}"));
-    reconcile(&format!("--prometheus {}", quiet.url())).exits(0, "no alert is firing")?;
+    reconcile(&format!("--prometheus {}", quiet.url())).ok()?;
+    assert_eq!(condition(&plane.get("revision shop-v2")?, "Healthy")["reason"], "NoAlerts");
     reach(&plane, "shop-production", 10)?;
 
     let silent = TcpListener::bind(("127.0.0.1", free_port()?))?;
@@ -135,7 +136,7 @@ fn no_flag_and_no_fault_in_the_settings_opens_the_gate() -> Result<()> {
         ran.err
     );
 
-    grant(&plane, "reader", "--verb list --resource revisions,releasemanagers")?;
+    grant(&plane, "reader", "--verb list --resource revisions,releasemanagers,clusters")?;
     plane.kubectl("delete configmap picchu-config -n picchu-system").ok()?;
     plane.kubectl("delete revision shop-v2").ok()?;
     eventually(|| reconcile("--as reader"))?;

@@ -89,7 +89,7 @@ fn installing_again_and_uninstalling_keep_what_users_made() -> Result<()> {
         lab.get("configmap picchu-config -n picchu-system")?["data"]["prometheus.timeout"],
         "7s"
     );
-    lab.kubectl("picchu reconcile revision/shop-v2").ok()?;
+    lab.kubectl("picchu reconcile revision/shop-v1").ok()?;
     eventually(|| lab.kubectl("delete netpol deny -n shop"))?;
     assert_eq!(lab.kubectl("picchu uninstall").ok()?, "");
     Ok(())
@@ -112,7 +112,8 @@ fn the_webhook_holds_no_right_beyond_its_job() -> Result<()> {
         extra,
         [
             "subjectaccessreviews.authorization.k8s.io [] [] [create]",
-            "namespaces [] [] [list watch]"
+            "namespaces [] [] [list watch]",
+            "releasemanagers.picchu.medium.engineering [] [] [list watch]"
         ]
     );
     assert!(!lab.webhook.daemon.log().contains("watch failed"), "{}", lab.webhook.daemon.log());

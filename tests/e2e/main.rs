@@ -1,16 +1,22 @@
 //! The end-to-end tests, in one binary to keep builds short.
 //!
-//! Those marked `ignore` need other projects' files; `./dev test` runs them when it has some.
+//! Those marked `ignore` need other projects' files, promtool or root; `./dev test --all` runs them.
 #![cfg(test)]
 
 mod admit;
 mod connection;
+mod custody;
 mod demo;
 mod fixtures;
+mod fleets;
 mod gate;
 mod install;
+mod interruptions;
 mod manifests;
 mod ownership;
+mod pods;
 mod reconcile;
 mod revisions;
+mod routers;
+mod steering;
 mod transport;

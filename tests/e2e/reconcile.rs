@@ -10,14 +10,16 @@ use picchu_tests::wait_for;
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    APP, condition, eventually, grant, labels, list, merged, plane_with_crds, reach, revision,
-    target,
+    APP, condition, eventually, grant, labels, list, merged, plane_for_rollouts, plane_with_crds,
+    reach, revision, target,
 };
 
+const IGNORED: &str = "(its ReleaseManager has the ignore label)";
+
 #[test]
-fn a_pass_does_the_revisions_work_and_a_second_writes_nothing() -> Result<()> {
+fn a_pass_can_be_rehearsed_and_tells_what_it_did() -> Result<()> {
     let plane = plane_with_crds()?;
-    let targets = json!({ "targets": [target("staging", "eu"), target("production", "us")] });
+    let targets = json!({ "targets": [target("staging", "local"), target("production", "local")] });
     let stale = json!({ APP: "other", "fleet.picchu.medium.engineering/old": "" });
     plane
         .apply(&merged(revision("shop", &targets), &json!({ "metadata": { "labels": stale } })))?;
@@ -33,44 +35,45 @@ fn a_pass_does_the_revisions_work_and_a_second_writes_nothing() -> Result<()> {
     assert_eq!(plane.get("revision shop-v2")?, before);
     assert_eq!(plane.get("releasemanagers,events")?["items"], json!([]));
 
-    let expected = "revision/shop-v2 status updated\n\
-                    revision/shop-v2 labelled\n\
-                    releasemanager/shop-staging created\n\
-                    releasemanager/shop-production created\n\
-                    revision/shop-v2 settled: ungated: no Prometheus is configured\n";
-    assert_eq!(plane.kubectl("picchu reconcile revision/shop-v2").ok()?, expected);
+    let run = plane.kubectl("picchu reconcile revision/shop-v2").ok()?;
+    for line in [
+        "releasemanager/shop-staging created",
+        "replicaset/v2 created in local/shop-staging",
+        "releasemanager/shop-production: v2 is deploying",
+        "revision/shop-v2 labelled",
+    ] {
+        assert!(run.lines().any(|it| it == line), "{run}");
+    }
+    assert!(run.ends_with("; ungated: no Prometheus is configured\n"), "{run}");
     let after = plane.get("revision shop-v2")?;
     assert_eq!(
         (&after["metadata"]["labels"], &after["spec"]),
-        (&labels("shop", &["eu", "us"]), &before["spec"])
+        (&labels("shop", &["local"]), &before["spec"])
     );
     assert_eq!(condition(&after, "Healthy")["reason"], "Ungated");
     let manager = plane.get("releasemanager shop-staging")?;
-    assert_eq!(manager["spec"], json!({ "app": "shop", "target": "staging", "fleet": "eu" }));
+    assert_eq!(manager["spec"], json!({ "app": "shop", "target": "staging", "fleet": "local" }));
     assert_eq!(manager["metadata"]["finalizers"], Value::Null);
-    plane
-        .kubectl("describe revision shop-v2")
-        .exits(0, "created releasemanager/shop-production")?;
+    plane.kubectl("describe revision shop-v2").exits(0, "in production, v2 is deploying")?;
 
-    // Someone who cannot write proves that a settled pass does not try to.
-    grant(&plane, "reader", "--verb list --resource revisions,releasemanagers")?;
-    eventually(|| plane.kubectl("picchu reconcile --as reader --diff"))?;
-    plane.kubectl("picchu reconcile --dry-run --diff").ok()?;
-
+    reach(&plane, "shop-staging", 100)?;
+    grant(&plane, "reader", "--verb list --resource revisions,releasemanagers,clusters")?;
     reach(&plane, "shop-production", 20)?;
-    plane
-        .kubectl("picchu reconcile --as reader")
-        .exits(1, "cannot update resource \"revisions/status\"")?;
+    wait_for("the role", || {
+        plane
+            .kubectl("picchu reconcile --as reader")
+            .exits(1, "cannot update resource \"revisions/status\"")
+    })?;
     let change = json!({ "kind": "Revision", "namespace": "default", "name": "shop-v2", "action": "status updated" });
     let item = json!({
         "kind": "Revision",
         "namespace": "default",
         "name": "shop-v2",
-        "outcome": "waiting",
-        "message": "production is at 20% of 100%; ungated: no Prometheus is configured",
+        "outcome": "settled",
+        "message": format!("staging releasing 100% {IGNORED}, production releasing 20% {IGNORED}; ungated: no Prometheus is configured"),
         "changes": [change],
         "warnings": [],
-        "requeueAfterSeconds": 2,
+        "requeueAfterSeconds": 15,
     });
     assert_eq!(
         plane.kubectl("picchu reconcile -o json").json()?,
@@ -129,10 +132,7 @@ fn runs_at_once_over_several_pages_all_succeed() -> Result<()> {
     // One more than a page, of which the last few are the subjects.
     let numbered = |index: usize| {
         let metadata = json!({ "name": format!("r{index:03}"), "labels": { "late": (index > 490).to_string() } });
-        merged(
-            revision("shop", &json!({ "app": { "tag": format!("v{index}") } })),
-            &json!({ "metadata": metadata }),
-        )
+        merged(revision(&format!("app{index}"), &json!({})), &json!({ "metadata": metadata }))
     };
     plane.kubectl("create --validate=false -f -").input(&list((0..=500).map(numbered))).ok()?;
     let outputs = thread::scope(|scope| {
@@ -140,29 +140,27 @@ fn runs_at_once_over_several_pages_all_succeed() -> Result<()> {
             [(); 3].map(|()| scope.spawn(|| plane.kubectl("picchu reconcile -l late=true").ok()));
         runs.map(|run| run.join().unwrap()).into_iter().collect::<Result<String>>()
     })?;
-    assert_eq!(outputs.matches("releasemanager/shop-production created").count(), 1, "{outputs}");
-    assert_eq!(outputs.matches(" settled: ").count(), 30, "{outputs}");
-    assert_eq!(plane.get("revision r500")?["metadata"]["labels"][APP], "shop");
+    assert_eq!(outputs.matches("releasemanager/app500-production created").count(), 1, "{outputs}");
+    assert_eq!(outputs.matches(" waiting: ").count(), 30, "{outputs}");
+    assert_eq!(plane.get("revision r500")?["metadata"]["labels"][APP], "app500");
     Ok(())
 }
 
 #[test]
 fn wait_follows_a_release_to_its_end_and_watch_goes_on() -> Result<()> {
-    let plane = plane_with_crds()?;
+    let (plane, readiness) = plane_for_rollouts()?;
+    readiness.limit("v2", 0);
     plane.apply(&revision("shop", &json!({})))?;
-    plane.kubectl("picchu reconcile --wait").exits(0, "settled")?;
-    reach(&plane, "shop-production", 10)?;
-    plane.kubectl("picchu reconcile --wait --timeout 1s").exits(2, "timed out after 1s")?;
+    plane.kubectl("picchu reconcile --wait --timeout 3s").exits(2, "timed out after 3s")?;
 
     let mut waiting = plane.kubectl("picchu reconcile --wait").start(plane.file("wait.log"))?;
-    waiting.wait_to_say("waiting: production is at 10% of 100%")?;
-    reach(&plane, "shop-production", 100)?;
+    waiting.wait_to_say("waiting: production deploying (0 of 1 pods of v2 are ready")?;
+    readiness.limit("v2", 1);
     assert_eq!(waiting.finish()?, Some(0), "{}", waiting.log());
     assert_eq!(waiting.log().matches("waiting: ").count(), 1, "{}", waiting.log());
 
-    reach(&plane, "shop-production", 10)?;
     let watching = plane.kubectl("picchu reconcile --watch").start(plane.file("watch.log"))?;
-    watching.wait_to_say("revision/shop-v2 waiting")?;
+    watching.wait_to_say("revision/shop-v2 settled: production released 100%")?;
     plane.apply(&revision("cart", &json!({})))?;
     watching.wait_to_say("releasemanager/cart-production created")
 }
@@ -186,8 +184,13 @@ fn the_library_requeues_a_live_revision_and_not_one_that_is_gone() -> Result<()>
             .unwrap()
     };
 
+    assert_eq!(reconcile()?, Requeue::After(Duration::from_secs(2)));
+    plane.get("replicaset v2 -n shop-production")?;
+    reach(&plane, "shop-production", 100)?;
     assert_eq!(reconcile()?, Requeue::After(Duration::from_secs(15)));
-    plane.get("releasemanager shop-production")?;
+    plane
+        .patch("releasemanager shop-production --subresource status", &json!({ "status": null }))
+        .ok()?;
     plane
         .kubectl(
             "label revision shop-v2 target-deletable.picchu.medium.engineering/production=true",
@@ -210,7 +213,7 @@ fn the_library_labels_a_revision_in_memory() -> Result<()> {
     let mut typed: picchu::revision::Revision =
         serde_json::from_value(revision("shop", &json!({})))?;
     assert!(picchu::revision::label_with_app_and_fleets(&mut typed));
-    assert_eq!(json!(typed.metadata.labels), labels(typed.app(), &["us"]));
+    assert_eq!(json!(typed.metadata.labels), labels(typed.app(), &["local"]));
     assert!(!picchu::revision::label_with_app_and_fleets(&mut typed));
     Ok(())
 }

@@ -119,7 +119,7 @@ fn the_references_own_manifests_apply_unchanged() -> Result<()> {
     lab.patch(&format!("{name} --subresource status"), &json!({ "status": sample["status"] }))
         .ok()?;
     assert_eq!(lab.get(name)?["status"], sample["status"]);
-    lab.kubectl("picchu reconcile -n picchu").ok()?;
+    lab.kubectl("picchu reconcile -n picchu").exits(1, "fleet sandbox has no live cluster")?;
     assert_eq!(lab.get("releasemanagers -n picchu")?["items"].as_array().unwrap().len(), 4);
 
     for file in ["cluster-delivery-kind.yaml", "cluster-production-kind.yaml"] {

@@ -168,7 +168,7 @@ fn a_certificate_swapped_under_load_loses_no_request() -> Result<()> {
             .kubectl("create --dry-run=server -o json -f -")
             .input(&revision("shop", &json!({})))
             .json()?;
-        ensure!(created["metadata"]["labels"] == labels("shop", &["us"]), "{created}");
+        ensure!(created["metadata"]["labels"] == labels("shop", &["local"]), "{created}");
         Ok(())
     };
     let under_load = || {

@@ -15,8 +15,12 @@ use crate::{Authority, Call, Daemon, KeyKind, free_port, program, wait_for};
 pub struct ControlPlane {
     // Declared first, so that they stop before their folder goes.
     daemons: Vec<Daemon>,
+    /// The API server's process.
+    pub api_server: Daemon,
     folder: TempDir,
     port: u16,
+    /// The administrator's token.
+    pub token: String,
     /// It has signed the API server's certificate.
     pub authority: Authority,
 }
@@ -25,14 +29,16 @@ impl ControlPlane {
     /// Starts one, and waits until its controllers are at work.
     pub fn start() -> Result<Self> {
         let (folder, authority) = (TempDir::with_prefix("picchu-cluster-")?, Authority::new()?);
-        let mut plane = Self { daemons: vec![], folder, port: free_port()?, authority };
-        plane.authority.issue(KeyKind::SHIPPED, plane.folder.path())?;
-        let token = program("openssl", "rand -hex 16").ok()?;
-        fs::write(plane.file("tokens.csv"), format!("{},admin,1,system:masters\n", token.trim()))?;
-        plane.write_kubeconfig("kubeconfig", &token)?;
+        authority.issue(KeyKind::SHIPPED, folder.path())?;
+        fs::copy(authority.file(), folder.path().join("ca.crt"))?;
+        let token = program("openssl", "rand -hex 16").ok()?.trim().to_owned();
+        fs::write(folder.path().join("tokens.csv"), format!("{token},admin,1,system:masters\n"))?;
 
-        let (etcd, peer, port) = (loopback_url()?, loopback_url()?, plane.port);
-        plane.spawn("etcd", &format!("--listen-client-urls {etcd} --advertise-client-urls {etcd} --listen-peer-urls {peer}"))?;
+        let (etcd, peer, port) = (loopback_url()?, loopback_url()?, free_port()?);
+        let words = format!(
+            "--listen-client-urls {etcd} --advertise-client-urls {etcd} --listen-peer-urls {peer} --unsafe-no-fsync"
+        );
+        let daemons = vec![spawn(&folder, "etcd", &words)?];
         // A loopback address may be advertised only with the endpoint reconciler off.
         let words = format!(
             "--etcd-servers {etcd} --secure-port {port} --bind-address 127.0.0.1 \
@@ -42,16 +48,19 @@ impl ControlPlane {
              --service-account-key-file tls.key --service-account-signing-key-file tls.key \
              --service-account-issuer https://kubernetes.default.svc"
         );
-        let mut server = program("kube-apiserver", &words)
-            .within(&plane.folder)
-            .start(plane.file("kube-apiserver.log"))?;
-        server.wait_until(|| plane.kubectl("get --raw /readyz").ok().map(drop))?;
-        plane.daemons.push(server);
+        let api_server = spawn(&folder, "kube-apiserver", &words)?;
+        let mut plane = Self { daemons, api_server, folder, port, token, authority };
+        plane.write_kubeconfig("kubeconfig", &plane.token)?;
+        let environment = plane.file("kubeconfig");
+        plane.api_server.wait_until(|| {
+            let ready = program("kubectl", "get --raw /readyz").env("KUBECONFIG", &environment);
+            ready.ok().map(drop)
+        })?;
         plane.spawn(
             "kube-controller-manager",
             "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 \
              --service-account-private-key-file tls.key --use-service-account-credentials \
-             --flex-volume-plugin-dir plugins",
+             --flex-volume-plugin-dir plugins --root-ca-file ca.crt",
         )?;
         // The edit role is empty until a controller has gathered its rules.
         wait_for("the controllers", || {
@@ -64,10 +73,9 @@ impl ControlPlane {
         Ok(plane)
     }
 
-    fn spawn(&mut self, name: &str, words: &str) -> Result<()> {
-        let daemon =
-            program(name, words).within(&self.folder).start(self.file(&format!("{name}.log")))?;
-        self.daemons.push(daemon);
+    /// Starts a program in its folder, to be stopped with it.
+    pub(crate) fn spawn(&mut self, name: &str, words: &str) -> Result<()> {
+        self.daemons.insert(0, spawn(&self.folder, name, words)?);
         Ok(())
     }
 
@@ -130,6 +138,10 @@ impl ControlPlane {
     pub fn wait_gone(&self, words: &str) -> Result<()> {
         wait_for(words, || self.kubectl(&format!("get {words}")).exits(1, "(NotFound)")).map(drop)
     }
+}
+
+fn spawn(folder: &TempDir, name: &str, words: &str) -> Result<Daemon> {
+    program(name, words).within(folder).start(folder.path().join(format!("{name}.log")))
 }
 
 fn loopback_url() -> Result<String> {

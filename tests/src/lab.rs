@@ -10,7 +10,8 @@ use crate::{ControlPlane, Webhook, free_port, program::folders, wait_for};
 pub struct Lab {
     /// The webhook.
     pub webhook: Webhook,
-    plane: ControlPlane,
+    /// The control plane.
+    pub plane: ControlPlane,
 }
 
 impl Lab {

@@ -1,22 +1,28 @@
 //! The harness behind the end-to-end tests, the benchmarks and the demo.
 //!
 //! It runs real programs on loopback, each in a scratch folder, and stops them when their handle is
-//! dropped. Nothing here stands in for Kubernetes, and nothing reads the user's kubeconfig.
+//! dropped. Nothing reads the user's kubeconfig.
 
 mod control_plane;
 mod https;
 mod lab;
+mod node;
 mod pki;
 mod program;
 mod prometheus;
+mod readiness;
+mod visitors;
 mod wait;
 mod webhook;
 
 pub use control_plane::ControlPlane;
 pub use https::{Answer, Https};
 pub use lab::Lab;
+pub use node::{add_node, in_namespaces};
 pub use pki::{Authority, KeyKind};
 pub use program::{Call, Daemon, Ran, data, free_port, program, root};
 pub use prometheus::{Alert, Prometheus};
+pub use readiness::Readiness;
+pub use visitors::{Visit, Visitors};
 pub use wait::{stop_waiting_on_signals, until_interrupted, wait_for};
 pub use webhook::Webhook;

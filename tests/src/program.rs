@@ -46,7 +46,12 @@ pub(crate) fn folders() -> Vec<PathBuf> {
     if binaries.ends_with("deps") {
         binaries.pop();
     }
-    vec![binaries, root().join(".tools/cluster/bin"), root().join(".tools/bench/bin")]
+    vec![
+        binaries,
+        root().join(".tools/cluster/bin"),
+        root().join(".tools/bench/bin"),
+        root().join(".tools/promtool/usr/bin"),
+    ]
 }
 
 /// A call of `name` with `words`, split at spaces, in the checkout's root and cut off from the

@@ -1,4 +1,4 @@
-//! A real Prometheus, with alerts that always fire.
+//! A real Prometheus, with alerts that always fire or with pods to scrape.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Answer, Daemon, free_port, program};
+use crate::{Answer, ControlPlane, Daemon, free_port, program};
 
 /// An alert to fire.
 pub struct Alert<'a> {
@@ -32,23 +32,52 @@ pub struct Prometheus {
 impl Prometheus {
     /// Starts one, and waits until all of `alerts` are firing.
     pub fn firing(alerts: &[Alert<'_>]) -> Result<Self> {
-        let (folder, port) = (TempDir::with_prefix("picchu-prometheus-")?, free_port()?);
         let rule = |Alert { name, class, app, tag }: &Alert<'_>| json!({ "alert": name, "expr": "vector(1)", "labels": { *class: "true", "app": app, "tag": tag } });
-        let rules = json!({ "groups": [{ "name": "test", "rules": alerts.iter().map(rule).collect::<Vec<_>>() }] });
-        fs::write(folder.path().join("rules.yml"), rules.to_string())?;
-        let config =
-            json!({ "global": { "evaluation_interval": "1s" }, "rule_files": ["rules.yml"] });
-        fs::write(folder.path().join("prometheus.yml"), config.to_string())?;
-
-        let call = program("prometheus", &format!("--web.listen-address 127.0.0.1:{port}"));
-        let mut daemon = call.within(&folder).start(folder.path().join("log"))?;
-        daemon.wait_until(|| {
+        let mut prometheus = Self::start(&json!([]), &Vec::from_iter(alerts.iter().map(rule)))?;
+        let port = prometheus.port;
+        prometheus.daemon.wait_until(|| {
             let answer: Value =
                 serde_json::from_str(&Answer::get(port, "/api/v1/query?query=ALERTS")?.body)?;
             ensure!(
                 answer["data"]["result"].as_array().map(Vec::len) == Some(alerts.len()),
                 "{answer}"
             );
+            Ok(())
+        })?;
+        Ok(prometheus)
+    }
+
+    /// Starts one that evaluates `rules` every second.
+    pub fn with_rules(rules: &[Value]) -> Result<Self> {
+        Self::start(&json!([]), rules)
+    }
+
+    /// Starts one that scrapes every pod of a cluster each second, and labels it with its tag.
+    pub fn scraping(plane: &ControlPlane) -> Result<Self> {
+        let tag = json!({ "source_labels": ["__meta_kubernetes_pod_label_picchu_medium_engineering_tag"], "target_label": "tag" });
+        let pods = json!({
+            "job_name": "pods",
+            "metrics_path": "/cgi-bin/metrics",
+            "kubernetes_sd_configs": [{ "role": "pod", "kubeconfig_file": plane.file("kubeconfig") }],
+            "relabel_configs": [tag],
+        });
+        Self::start(&json!([pods]), &[])
+    }
+
+    fn start(jobs: &Value, rules: &[Value]) -> Result<Self> {
+        let (folder, port) = (TempDir::with_prefix("picchu-prometheus-")?, free_port()?);
+        let rules = json!({ "groups": [{ "name": "test", "rules": rules }] });
+        fs::write(folder.path().join("rules.yml"), rules.to_string())?;
+        let global = json!({ "evaluation_interval": "1s", "scrape_interval": "1s" });
+        let config =
+            json!({ "global": global, "rule_files": ["rules.yml"], "scrape_configs": jobs });
+        fs::write(folder.path().join("prometheus.yml"), config.to_string())?;
+
+        let call = program("prometheus", &format!("--web.listen-address 127.0.0.1:{port}"));
+        let mut daemon = call.within(&folder).start(folder.path().join("log"))?;
+        daemon.wait_until(|| {
+            let answer = Answer::get(port, "/-/ready")?;
+            ensure!(answer.status == 200, "{}", answer.body);
             Ok(())
         })?;
         Ok(Self { daemon, port, _folder: folder })

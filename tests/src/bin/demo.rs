@@ -4,7 +4,9 @@ use std::io::{Write, stdout};
 
 use anyhow::Result;
 use clap::Parser;
-use picchu_tests::{Alert, Lab, Prometheus, stop_waiting_on_signals, until_interrupted, wait_for};
+use picchu_tests::{
+    Alert, Lab, Prometheus, Readiness, stop_waiting_on_signals, until_interrupted, wait_for,
+};
 use serde_json::json;
 
 /// Shows picchu on a real control plane, and cleans up
@@ -32,7 +34,9 @@ fn demo(args: &Args) -> Result<()> {
     let lab = Lab::start()?;
     labels(&lab)?;
     ownership(&lab)?;
-    let _prometheus = gate(&lab)?;
+    let _readiness = Readiness::start(&lab)?;
+    rollout(&lab)?;
+    let _prometheus = rollback(&lab)?;
     if args.keep {
         let (kubeconfig, path) = (lab.file("kubeconfig"), Lab::path()?);
         say(&format!(
@@ -49,7 +53,7 @@ fn demo(args: &Args) -> Result<()> {
 fn labels(lab: &Lab) -> Result<()> {
     say("\n# The webhook labels a Revision with its app and fleets.")?;
     show(lab, "apply -f manifests/examples", 0)?;
-    show(lab, "label revision shop-v2 --list", 0)
+    show(lab, "label revision shop-v1 --list", 0)
 }
 
 fn ownership(lab: &Lab) -> Result<()> {
@@ -65,33 +69,35 @@ fn ownership(lab: &Lab) -> Result<()> {
     show(lab, "delete networkpolicy deny-all -n shop --as alice", 1)
 }
 
-fn gate(lab: &Lab) -> Result<Prometheus> {
-    say("\n# A reconcile does the Revision's work, with no controller running.")?;
-    show(lab, "picchu reconcile", 0)?;
-
+fn rollout(lab: &Lab) -> Result<()> {
     say(
-        "\n# The demo now records production at 20%, and starts a Prometheus that fires an SLO alert.",
+        "\n# A release needs no controller. This cluster has no node, so the demo declares pods ready.",
     )?;
-    let prometheus = Prometheus::firing(&[Alert {
-        name: "ErrorBudgetBurn",
-        class: "slo",
-        app: "shop",
-        tag: "v2",
-    }])?;
-    let entry = json!({ "tag": "v2", "state": { "current": "releasing" }, "currentPercent": 20, "peakPercent": 20 });
-    lab.patch(
-        "releasemanager shop-production --subresource status",
-        &json!({ "status": { "revisions": [entry] } }),
-    )
-    .ok()?;
-    lab.patch(
-        "configmap picchu-config -n picchu-system",
-        &json!({ "data": { "prometheus.address": prometheus.url() } }),
-    )
-    .ok()?;
-    show(lab, "picchu reconcile revision/shop-v2", 1)?;
-    show(lab, "get revisions", 0)?;
+    configure(lab, "release.drainTime", "1s")?;
+    show(lab, "picchu reconcile revision/shop-v1 --wait", 0)?;
+    say("\n# The next version takes the traffic step by step.")?;
+    show(lab, "picchu revision new shop --image example.org/shop:v2", 0)?;
+    show(lab, "picchu reconcile revision/shop-v2 --wait", 0)
+}
+
+fn rollback(lab: &Lab) -> Result<Prometheus> {
+    say(
+        "\n# A third version gets its first step. Then a real Prometheus fires an SLO alert for it.",
+    )?;
+    show(lab, "picchu revision new shop --image example.org/shop:v3", 0)?;
+    wait_for("its first step", || lab.kubectl("picchu reconcile").exits(0, "releasing 10%"))?;
+    show(lab, "picchu revision status shop-v3", 0)?;
+    let alert = Alert { name: "ErrorBudgetBurn", class: "slo", app: "shop", tag: "v3" };
+    let prometheus = Prometheus::firing(&[alert])?;
+    configure(lab, "prometheus.address", &prometheus.url())?;
+    show(lab, "picchu reconcile revision/shop-v3 --wait", 1)?;
+    show(lab, "picchu revision history shop", 0)?;
     Ok(prometheus)
+}
+
+fn configure(lab: &Lab, key: &str, value: &str) -> Result<()> {
+    let patch = json!({ "data": { key: value } });
+    lab.patch("configmap picchu-config -n picchu-system", &patch).ok().map(drop)
 }
 
 /// Runs a kubectl command for the audience, and fails if it ends otherwise than with `code`.

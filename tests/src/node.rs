@@ -1,0 +1,62 @@
+//! A node with real pods and Services, inside namespaces that have no way out. It needs root.
+
+use std::{env, path::PathBuf, process::Command, thread};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::{ControlPlane, program, root, wait_for};
+
+/// Set inside the namespaces, to the folder that `tests/node/enter` has prepared.
+const FOLDER: &str = "PICCHU_NODE_FOLDER";
+
+/// Runs `test` in network, mount and PID namespaces of its own. A thread cannot enter those, so
+/// the test binary is started again there, for this one test.
+pub fn in_namespaces(test: impl FnOnce() -> Result<()>) -> Result<()> {
+    if env::var_os(FOLDER).is_some() {
+        return test();
+    }
+    let (folder, current) = (TempDir::with_prefix("picchu-node-")?, thread::current());
+    let output = Command::new("unshare")
+        .args(["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"])
+        .args([root().join("tests/node/enter"), env::current_exe()?])
+        .args([
+            "--exact",
+            current.name().context("the test has no name")?,
+            "--include-ignored",
+            "--nocapture",
+        ])
+        .envs([(FOLDER, folder.path()), ("TMPDIR", folder.path())])
+        .output()
+        .context("cannot start unshare")?;
+    let said = [output.stdout, output.stderr].concat();
+    let said = String::from_utf8_lossy(&said);
+    println!("{said}");
+    ensure!(
+        output.status.success() && said.contains("1 passed"),
+        "the test failed in its namespaces"
+    );
+    Ok(())
+}
+
+/// Gives `plane` a scheduler, a kubelet and kube-proxy, and the image `lab.local/app`.
+pub fn add_node(plane: &mut ControlPlane) -> Result<()> {
+    let folder = PathBuf::from(env::var_os(FOLDER).context("call this inside in_namespaces")?);
+    let (folder, kubeconfig) = (folder.display(), "--kubeconfig kubeconfig");
+    plane.spawn("containerd", &format!("--config {folder}/containerd.toml"))?;
+    let import = format!("--namespace k8s.io images import {folder}/image.tar");
+    wait_for("containerd", || program("ctr", &import).ok())?;
+
+    let node = format!("{kubeconfig} --hostname-override node");
+    plane.spawn("kube-scheduler", &format!("{kubeconfig} --secure-port 0 --leader-elect=false"))?;
+    plane
+        .spawn("kubelet", &format!("{node} --config {folder}/kubelet.yaml --node-ip 10.244.0.1"))?;
+    // The connection tracker's settings belong to the whole machine.
+    let untouched = "--conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0";
+    plane.spawn(
+        "kube-proxy",
+        &format!("{node} --proxy-mode iptables --cluster-cidr 10.244.0.0/24 {untouched}"),
+    )?;
+    wait_for("the node", || plane.kubectl("wait node/node --for condition=Ready --timeout 2s").ok())
+        .map(drop)
+}
