@@ -62,7 +62,8 @@ pub struct Plan {
     pub leads_on: bool,
     /// Whether it goes on after a refusal, as a rollback must.
     pub insists: bool,
-    /// The objects whose plans move this one. Once one has failed, waiting is pointless.
+    /// The objects whose plans move this one. Waiting is pointless once one has failed, and no
+    /// other is under way.
     pub awaits: Vec<ObjectId>,
 }
 

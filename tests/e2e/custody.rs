@@ -122,8 +122,14 @@ fn configs_are_copied_for_each_release_and_go_with_it() -> Result<()> {
     assert_eq!(get("replicaset v1", references)?, "keys-v1: keys-v1 settings-v1: SHARED OWN");
     assert_eq!(get("secrets", "{.items[*].data}")?, r#"{"KEY":"aHVudGVyMg=="}"#);
     plane.patch("configmap settings", &json!({ "data": { "SIZE": null } })).ok()?;
-    plane.kubectl("picchu reconcile").exits(0, "configmap/settings-v1 updated")?;
-    assert_eq!(get("configmap settings-v1", "{.data}")?, r#"{"COLOUR":"red"}"#);
+    plane.patch("secret keys", &json!({ "data": { "KEY": null, "NEW": "YQ==" } })).ok()?;
+    plane
+        .kubectl("picchu reconcile")
+        .exits(0, "configmap/settings has changed since v1 got traffic")?;
+    assert_eq!(
+        get("configmap/settings-v1 secret/keys-v1", "{..data}")?,
+        r#"{"COLOUR":"red","SIZE":"9"} {"NEW":"YQ=="}"#
+    );
 
     // Three retired releases are spared, so the fifth release is the end of the first.
     let quick = merged(target, &json!({ "release": { "geometricScaling": { "start": 100 } } }));

@@ -234,3 +234,26 @@ fn a_deployment_becomes_a_first_revision_and_hands_over_its_service() -> Result<
     assert_eq!(plane.get("deployment shop")?["spec"], deployment);
     plane.kubectl("picchu reconcile --dry-run --diff").ok().map(drop)
 }
+
+#[test]
+fn a_broken_target_does_not_end_the_rollback_of_another() -> Result<()> {
+    let (plane, readiness) = plane_for_rollouts()?;
+    let quick = json!({ "release": { "geometricScaling": { "start": 100 } } });
+    roll_out(&plane, &release("v1", &quick))?;
+    let mut both = release("v2", &quick);
+    let elsewhere =
+        merged(both["spec"]["targets"][0].clone(), &json!({ "name": "eu", "fleet": "eu" }));
+    both["spec"]["targets"].as_array_mut().unwrap().push(elsewhere);
+    plane.apply(&both)?;
+    follow(&plane, "v2", "").exits(1, "fleet eu has no live cluster")?;
+    assert_eq!(in_effect(&plane)?, "v2=100 | v1:0 v2:2 | v2 v2");
+
+    readiness.limit("v1", 0);
+    let mut abort =
+        plane.kubectl("picchu revision abort shop-v2").start(plane.file("abort.log"))?;
+    abort.wait_to_say("fleet eu has no live cluster")?;
+    readiness.limit("v1", 2);
+    assert_eq!(abort.finish()?, Some(1));
+    assert_eq!(traffic(&abort.log()).last(), Some(&"v1 100%"));
+    Ok(())
+}

@@ -172,7 +172,7 @@ async fn abort(
     limit: Duration,
 ) -> anyhow::Result<Exit> {
     let unfinished = printer.unfinished();
-    let mut verdict = Steer(unfinished.clone(), Command::Abort);
+    let mut verdict = Steer(unfinished.clone(), Command::AbortUnreleased);
     let mut ending =
         drive(connection, &mut verdict, &mut printer, (Until::Once, DEFAULT_TIMEOUT)).await?;
     if ending == Ending::Finished {

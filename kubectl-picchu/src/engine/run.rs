@@ -102,12 +102,13 @@ pub(crate) struct Rest {
 impl Rest {
     fn after(reports: &[Report]) -> Self {
         let plans = || reports.iter().map(|report| &report.plan);
-        let failed: HashSet<_> =
-            plans().filter(|it| it.outcome == Outcome::Failed).map(|it| &it.subject).collect();
-        let under_way = plans().any(|plan| {
-            plan.role == Role::Subject
-                && plan.under_way
-                && !plan.awaits.iter().any(|id| failed.contains(id))
+        let those =
+            |is: fn(&Plan) -> bool| plans().filter(|it| is(it)).map(|it| &it.subject).collect();
+        let failed: HashSet<_> = those(|it| it.outcome == Outcome::Failed);
+        let moving: HashSet<_> = those(|it| it.under_way && it.outcome != Outcome::Failed);
+        let under_way = plans().filter(|it| it.role == Role::Subject && it.under_way).any(|plan| {
+            let awaits = |some: &HashSet<_>| plan.awaits.iter().any(|id| some.contains(id));
+            awaits(&moving) || !awaits(&failed)
         });
         let wake_ups = plans().filter_map(|plan| match plan.requeue {
             Requeue::After(pause) => Some(pause),

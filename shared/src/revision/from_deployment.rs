@@ -62,8 +62,8 @@ impl Draft {
             spec.template.metadata.clone().and_then(|it| it.annotations).unwrap_or_default();
         let grace = pod.termination_grace_period_seconds.take().filter(|seconds| *seconds != 30);
         annotations.extend(grace.map(|seconds| (keys::GRACE_PERIOD.into(), seconds.to_string())));
-        let ports: Vec<_> =
-            main.ports.take().iter().flatten().map(|it| port(it, service)).collect();
+        let ports = with_undeclared(main.ports.take().unwrap_or_default(), service);
+        let ports: Vec<_> = ports.iter().map(|it| port(it, service)).collect();
         let spread = pod
             .topology_spread_constraints
             .take_if(|all| all.len() == 1)
@@ -134,6 +134,25 @@ fn carry(source: Value, known: &[&str], target: &mut Value) -> Vec<String> {
     lost
 }
 
+/// A Service can reach a port by number that the container does not declare.
+fn with_undeclared(mut ports: Vec<ContainerPort>, service: Option<&Service>) -> Vec<ContainerPort> {
+    for exposed in service.into_iter().filter_map(|it| it.spec.as_ref()?.ports.as_ref()).flatten() {
+        let container_port = match exposed.target_port {
+            Some(IntOrString::Int(number)) => number,
+            Some(IntOrString::String(_)) => continue,
+            None => exposed.port,
+        };
+        if ports.iter().all(|it| it.container_port != container_port) {
+            ports.push(ContainerPort {
+                container_port,
+                protocol: exposed.protocol.clone(),
+                ..ContainerPort::default()
+            });
+        }
+    }
+    ports
+}
+
 fn port(port: &ContainerPort, service: Option<&Service>) -> Value {
     let mut exposed =
         service.into_iter().filter_map(|it| it.spec.as_ref()?.ports.as_ref()).flatten();
@@ -149,4 +168,24 @@ fn port(port: &ContainerPort, service: Option<&Service>) -> Value {
         "containerPort": port.container_port,
         "protocol": port.protocol.as_deref().unwrap_or("TCP"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_only_the_service_knows_is_carried_over() {
+        let template = json!({ "spec": { "containers": [{ "name": "shop" }] } });
+        let deployment =
+            json!({ "metadata": { "namespace": "retail" }, "spec": { "template": template } });
+        let service = json!({ "spec": { "ports": [{ "port": 80, "targetPort": 8080 }] } });
+        let version =
+            Version { app: "shop".into(), image: "shop:v1".into(), tag: None, r#ref: None };
+        let (deployment, service) =
+            (serde_json::from_value(deployment).unwrap(), serde_json::from_value(service).unwrap());
+        let draft = Draft::from_deployment(&deployment, Some(&service), &version).unwrap();
+        let port = &draft.manifest["spec"]["targets"][0]["ports"][0];
+        assert_eq!((&port["port"], &port["containerPort"]), (&json!(80), &json!(8080)));
+    }
 }

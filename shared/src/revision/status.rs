@@ -85,16 +85,34 @@ impl Assessment<'_> {
         placement.standing(self.failure.is_some())
     }
 
+    /// Those that are on their way up, and that a run with this purpose should see arrive.
+    fn rising(&self, purpose: Purpose) -> impl Iterator<Item = &Placement<'_>> {
+        self.part.placements.iter().filter(move |it| {
+            self.standing_of(it) == Standing::Rising
+                && (purpose != Purpose::Release
+                    || (it.target.release.eligible && !self.waits_in_vain(it)))
+        })
+    }
+
+    /// Whether it is to come after a target that is not eligible.
+    fn waits_in_vain(&self, placement: &Placement<'_>) -> bool {
+        let mut earlier = self
+            .part
+            .placements
+            .iter()
+            .filter(|it| placement.target.after.contains(&it.target.name));
+        placement.incarnation.and_then(Incarnation::wait_reason) == Some(WaitReason::Dependency)
+            && earlier.any(|it| !it.target.release.eligible)
+    }
+
     fn is_eligible(&self) -> bool {
         self.part.placements.iter().any(|placement| placement.target.release.eligible)
     }
 
     /// Whether `--wait` has something to see to its end. That includes a rollback.
     pub(super) fn is_under_way(&self, outcome: Outcome, purpose: Purpose) -> bool {
-        let mut rising =
-            self.part.placements.iter().filter(|it| self.standing_of(it) == Standing::Rising);
         // A target that waits for another is left waiting once that has come to nothing.
-        let hopeful = rising.any(|it| {
+        let hopeful = self.rising(purpose).any(|it| {
             outcome != Outcome::Failed
                 || it.incarnation.and_then(Incarnation::wait_reason) != Some(WaitReason::Dependency)
         });
@@ -143,17 +161,19 @@ impl Assessment<'_> {
                 "no target has release.eligible: true, so there is nothing to wait for".into(),
             ),
             _ if matches!(self.health, Health::Unknown(_)) => (Outcome::Unknown, summary),
-            _ if self.any(Standing::Rising) => (Outcome::Waiting, summary),
             _ if purpose == Purpose::Release && self.is_idle_where_eligible() => {
                 (Outcome::Failed, targets)
             }
+            _ if self.rising(purpose).next().is_some() => (Outcome::Waiting, summary),
             _ => (Outcome::Settled, summary),
         }
     }
 
     fn is_idle_where_eligible(&self) -> bool {
         let mut eligible = self.part.placements.iter().filter(|it| it.target.release.eligible);
-        eligible.any(|placement| self.standing_of(placement) == Standing::Idle)
+        eligible.any(|placement| {
+            self.standing_of(placement) == Standing::Idle || self.waits_in_vain(placement)
+        })
     }
 
     fn withdrawal(&self) -> Outcome {

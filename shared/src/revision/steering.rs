@@ -31,6 +31,8 @@ pub enum Command {
     PromoteFully,
     /// Fail it.
     Abort,
+    /// Fail it, unless every eligible target has given it all that it may have.
+    AbortUnreleased,
     /// Clear its failures.
     Retry,
 }
@@ -48,7 +50,7 @@ pub fn plan_steering(
         Err((outcome, why)) => Plan::idle(id, outcome, why),
         Ok((reason, message)) => {
             let summary = match command {
-                Command::Pause | Command::Abort => message.clone(),
+                Command::Pause | Command::Abort | Command::AbortUnreleased => message.clone(),
                 _ => format!("{message}; kubectl picchu reconcile {id} --wait takes it from here"),
             };
             record(
@@ -92,6 +94,13 @@ fn entries<'a>(
     own.filter_map(|manager| Some((manager.spec.target.as_str(), manager.entry(revision.tag())?)))
 }
 
+fn was_released(revision: &Revision, managers: &[ReleaseManager]) -> bool {
+    revision.spec.targets.iter().filter(|target| target.release.eligible).all(|target| {
+        let mut entries = entries(revision, managers);
+        entries.any(|(name, it)| name == target.name && it.peak_percent >= target.release.ceiling())
+    })
+}
+
 /// An event's reason and message, or why nothing is written.
 fn steer(
     status: &mut RevisionStatus,
@@ -104,8 +113,11 @@ fn steer(
     let refused = |why: &str| Err((Outcome::Failed, why.into()));
     let (failed, paused) = (revision.lasting_failure().is_some(), status.paused_at.is_some());
     match command {
-        Command::Abort if failed => needless("it has failed already"),
-        Command::Abort => {
+        Command::Abort | Command::AbortUnreleased if failed => needless("it has failed already"),
+        Command::AbortUnreleased if was_released(revision, managers) => {
+            needless("it has been released, so it was not aborted")
+        }
+        Command::Abort | Command::AbortUnreleased => {
             status.failure = Some(Failure::new(FailureReason::Aborted, "it was aborted", now));
             Ok(("Aborted", "aborted".into()))
         }
@@ -220,7 +232,13 @@ fn place_of(
 fn last_good(revisions: &[&Revision], managers: &[ReleaseManager]) -> Result<usize, String> {
     let serves = |it: &&Revision| entries(it, managers).any(|(_, entry)| entry.current_percent > 0);
     let serving = revisions.iter().rposition(serves).ok_or("nothing has traffic")?;
-    let fit = revisions[..serving].iter().rposition(|it| unfitness(it, managers).is_none());
+    // A rollback that was cut short is finished, and not taken one release further.
+    let is_unfinished = |it: &&Revision| {
+        it.recorded_failure().is_some_and(|it| it.reason == FailureReason::RolledBack.into())
+            && entries(it, managers).any(|(_, entry)| !entry.phase().is_final())
+    };
+    let end = serving + usize::from(revisions[serving + 1..].iter().any(is_unfinished));
+    let fit = revisions[..end].iter().rposition(|it| unfitness(it, managers).is_none());
     let tag = revisions[serving].tag();
     fit.ok_or(format!("no Revision before {tag} was fully released and has not failed"))
 }

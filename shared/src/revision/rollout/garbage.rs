@@ -17,13 +17,19 @@ pub(in crate::revision) fn is_garbage(entries: &[Incarnation], tag: &str, now: T
     let Some(place) = entries.iter().position(|entry| entry.tag == tag) else { return false };
     let (entry, newer) = (&entries[place], &entries[place + 1..]);
     let is_spare = |it: &&Incarnation| it.phase() == State::Retired && it.peak_percent > 0;
-    let spare = is_spare(&entry) && newer.iter().filter(is_spare).count() < SPARES;
+    let is_proven = |it: &&Incarnation| is_spare(it) && it.peak_percent == 100;
+    let spare = (is_spare(&entry) && newer.iter().filter(is_spare).count() < SPARES)
+        || (is_proven(&entry) && !newer.iter().any(|it| is_proven(&it)));
     // A GitOps tool would bring a collected Revision back without its failure. Behind a newer
     // release, it is at once superseded.
     let outranked = newer.iter().any(|it| it.phase().is_release() && it.current_percent > 0);
+    let harmless = entry.failure.is_none()
+        && entry.peak_percent == 0
+        && !newer.is_empty()
+        && entries.iter().all(|it| it.current_percent == 0);
     let born = entry.git_timestamp.as_ref().max(entry.revision_timestamp.as_ref());
     let expired = born.is_some_and(|born| after(born.0, seconds(entry.ttl)) < now);
-    entry.phase().is_final() && expired && outranked && !spare
+    entry.phase().is_final() && expired && (outranked || harmless) && !spare
 }
 
 pub(super) fn is_remembered(entry: &Incarnation, now: Timestamp) -> bool {
@@ -38,15 +44,15 @@ mod tests {
 
     use super::*;
 
-    /// Newest first, as the states are given. Each has had traffic unless it ends in `-unused`.
+    /// Newest first, as the states are given. Each has had all traffic, or the share after a dash.
     fn garbage(states: &[&str], ttl: i64) -> Vec<usize> {
         let entry = |(place, state): (usize, &&str)| {
-            let (state, peak) = state.strip_suffix("-unused").map_or((*state, 100), |it| (it, 0));
+            let (state, peak) = state.split_once('-').unwrap_or((state, "100"));
             let entry = json!({
                 "tag": place.to_string(),
                 "state": { "current": state },
                 "currentPercent": if state == "released" { 100 } else { 0 },
-                "peakPercent": peak,
+                "peakPercent": peak.parse::<u8>().unwrap(),
                 "ttl": ttl,
                 "gitTimestamp": "2020-01-01T00:00:00Z",
                 "revisionTimestamp": "2026-01-01T00:00:00Z",
@@ -65,10 +71,11 @@ mod tests {
         assert_eq!(garbage(&history, 86_401), [0; 0], "the lifetime counts from creation");
         assert_eq!(garbage(&history, i64::MAX), [0; 0]);
         assert_eq!(garbage(&["failed", "released", "failing", "failed"], 60), [3]);
-        assert_eq!(
-            garbage(&["released", "retired-unused", "retired", "retired", "retired"], 60),
-            [1]
-        );
+        assert_eq!(garbage(&["released", "retired-0", "retired", "retired", "retired"], 60), [1]);
         assert_eq!(garbage(&["failed", "failed"], 60), [0; 0]);
+        let overtaken =
+            ["released", "retired-10", "retired-10", "retired-10", "retired", "retired"];
+        assert_eq!(garbage(&overtaken, 60), [5], "the last full release is kept");
+        assert_eq!(garbage(&["retired-0", "retired-0"], 60), [1], "where nothing is ever eligible");
     }
 }

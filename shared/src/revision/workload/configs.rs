@@ -114,7 +114,13 @@ impl Selected {
 }
 
 impl Writer<'_> {
-    pub(super) fn copies(&mut self, selected: &Selected, tag: &str) -> Vec<Action> {
+    /// A rollback has to find the ConfigMaps as they were. Secrets are rotated, so they follow.
+    pub(super) fn copies(
+        &mut self,
+        selected: &Selected,
+        tag: &str,
+        has_served: bool,
+    ) -> Vec<Action> {
         let marks = self.marks;
         let metadata = |source: String| marks.of_release(&marks.copy_name(&source, tag), tag);
         let mut writes = vec![];
@@ -124,7 +130,12 @@ impl Writer<'_> {
                 immutable: None,
                 ..source.clone()
             };
-            writes.extend(self.require(&copy));
+            match self.require(&copy) {
+                Some(write) if has_served && write.done == "updated" => self.warn(format!(
+                    "configmap/{} has changed since {tag} got traffic; only a new Revision gets that", source.name_any()
+                )),
+                write => writes.extend(write),
+            }
         }
         for source in &selected.secrets {
             let copy =

@@ -41,9 +41,8 @@ impl Writer<'_> {
                 ports,
             )));
         }
-        for (port, target) in ports
-            .iter()
-            .filter(|(port, _)| orders.has_routes() && port.transport() == Protocol::Tcp)
+        for Exposed { port, target, .. } in
+            ports.iter().filter(|it| orders.has_routes() && it.port.transport() == Protocol::Tcp)
         {
             if port.istio.http.retries.is_some() {
                 self.warn(format!(

@@ -50,7 +50,9 @@ impl Writer<'_> {
         let (mut hosts, mut gateways) =
             (BTreeSet::from([host.to_owned()]), BTreeSet::from(["mesh"]));
         let mut routes = vec![];
-        for (port, target) in ports.iter().filter(|(port, _)| port.transport() == Protocol::Tcp) {
+        for Exposed { port, target, .. } in
+            ports.iter().filter(|it| it.port.transport() == Protocol::Tcp)
+        {
             let mut matches = vec![
                 json!({ "uri": { "prefix": "/" }, "gateways": ["mesh"], "port": port.in_service() }),
             ];

@@ -79,7 +79,7 @@ impl Writer<'_> {
             return stages;
         };
 
-        let copies = self.configs_of(candidate);
+        let copies = self.configs_of(candidate, order.has_served);
         let scale = &candidate.target.scale;
         let Some(set) = live else {
             let Some(create) = self.create(candidate, size, serves_at_birth) else { return stages };
@@ -101,7 +101,9 @@ impl Writer<'_> {
         stages.push(self.autoscaler(tag, scale, size));
         let replicas = match replicas_of(&set) {
             0 => size.start,
-            present if scale.is_autoscaled() => present.max(size.min),
+            present if scale.is_autoscaled() || scale.is_scaled_by_others() => {
+                present.max(size.min)
+            }
             _ => size.min,
         };
         stages.push(Vec::from_iter(adjust(
@@ -114,7 +116,7 @@ impl Writer<'_> {
         stages
     }
 
-    fn configs_of(&mut self, candidate: &Candidate<'_>) -> Vec<Action> {
+    fn configs_of(&mut self, candidate: &Candidate<'_>, has_served: bool) -> Vec<Action> {
         let name = candidate.revision.name_any();
         match self.selected(candidate).filter(|_| candidate.valid) {
             Some(Ok(selected)) => {
@@ -124,7 +126,7 @@ impl Writer<'_> {
                 {
                     self.warn(format!("the configSelector of revision/{name} selects nothing"));
                 }
-                return self.copies(selected, candidate.revision.tag());
+                return self.copies(selected, candidate.revision.tag(), has_served);
             }
             Some(Err(why)) => {
                 self.warn(format!("cannot read the configs of revision/{name}: {why}"));

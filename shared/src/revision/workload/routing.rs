@@ -21,13 +21,19 @@ use crate::{
     },
 };
 
-/// A port of the Service, and the target that describes it.
-pub(super) type Exposed<'a> = (&'a Port, &'a Target);
+/// A port of the Service.
+pub(super) struct Exposed<'a> {
+    pub port: &'a Port,
+    /// The target that describes it.
+    pub target: &'a Target,
+    /// Whether releases have different names for it, so that only its number reaches all pods.
+    renamed: bool,
+}
 
 impl Writer<'_> {
     pub(super) fn routing(&mut self, orders: &Orders<'_>) -> Stages {
-        let (ledger, ports) = (&orders.ledger, ports(orders));
         let refusals = self.refusals();
+        let (ledger, ports) = (&orders.ledger, self.ports(orders));
         let unknown = orders.is_orphaned() && ports.is_empty();
         let [mut destinations, mut routes] = match ledger.router {
             _ if ports.is_empty() => [vec![], vec![]],
@@ -52,7 +58,10 @@ impl Writer<'_> {
             (routes || is::<Service>(resource)) && !unknown && orders.active().next().is_some()
         });
         let record = self.record(ledger);
-        if self.refusals() > refusals {
+        // What is being adopted goes on serving its own pods until these can.
+        let mut writes = destinations.iter().chain(&routes).chain(&service);
+        let premature = ledger.weights.is_empty() && writes.any(|it| it.done == "adopted");
+        if premature || self.refusals() > refusals {
             return vec![];
         }
         vec![
@@ -75,8 +84,7 @@ impl Writer<'_> {
         service.labels_mut().insert("prometheus.io/scrape".into(), "true".into());
         let exists = self.inventory.get(&ObjectId::of(&service)).is_some();
         let write = if ports.is_empty() { None } else { self.require(&service) };
-        // A Service that is being adopted goes on serving its own pods until these can.
-        write.filter(|_| !exists || !orders.ledger.weights.is_empty())
+        write.filter(|it| !exists || it.done == "adopted" || !orders.ledger.weights.is_empty())
     }
 }
 
@@ -86,11 +94,15 @@ fn quietly(action: Action) -> Action {
 }
 
 pub(super) fn service(metadata: ObjectMeta, selector: Labels, ports: &[Exposed<'_>]) -> Service {
-    let ports = ports.iter().map(|(port, _)| ServicePort {
+    let ports = ports.iter().map(|Exposed { port, renamed, .. }| ServicePort {
         name: Some(port.name.clone()),
         port: port.in_service(),
         protocol: Some(port.transport().to_string()),
-        target_port: Some(IntOrString::String(port.name.clone())),
+        target_port: Some(if *renamed {
+            IntOrString::Int(port.in_container())
+        } else {
+            IntOrString::String(port.name.clone())
+        }),
         ..ServicePort::default()
     });
     let spec = ServiceSpec {
@@ -101,22 +113,30 @@ pub(super) fn service(metadata: ObjectMeta, selector: Labels, ports: &[Exposed<'
     Service { metadata, spec: Some(spec), status: None }
 }
 
-/// The ports of all active releases, each name and number once, by number.
-fn ports<'a>(orders: &Orders<'a>) -> Vec<Exposed<'a>> {
-    let mut union: Vec<Exposed<'_>> = vec![];
-    for (_, target) in orders.active() {
-        for port in &target.ports {
-            let number = |port: &Port| (port.in_service(), port.transport());
-            if !union
-                .iter()
-                .any(|(other, _)| other.name == port.name || number(other) == number(port))
-            {
-                union.push((port, target));
+impl Writer<'_> {
+    /// The ports of all active releases, each name and number once, by number.
+    fn ports<'a>(&mut self, orders: &Orders<'a>) -> Vec<Exposed<'a>> {
+        let number = |port: &Port| (port.in_service(), port.transport());
+        let mut union: Vec<Exposed<'_>> = vec![];
+        for (order, target) in orders.active() {
+            for port in &target.ports {
+                if union.iter().any(|it| it.port.name == port.name) {
+                    continue;
+                }
+                match union.iter_mut().find(|it| number(it.port) == number(port)) {
+                    None => union.push(Exposed { port, target, renamed: false }),
+                    Some(same) if same.port.in_container() == port.in_container() => same.renamed = true,
+                    Some(same) if !order.has_served => self.block(format!(
+                        "no Service can reach both port {} and port {} of {} as {}; keep the name or the containerPort",
+                        same.port.name, port.name, order.tag, port.in_service()
+                    )),
+                    Some(_) => {}
+                }
             }
         }
+        union.sort_by_key(|it| it.port.in_service());
+        union
     }
-    union.sort_by_key(|(port, _)| port.in_service());
-    union
 }
 
 impl<'a> Orders<'a> {

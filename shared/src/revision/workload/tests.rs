@@ -23,6 +23,8 @@ struct Scene {
     adopt: bool,
     duty: Duty,
     has_served: bool,
+    /// A newer release, v3, that is being deployed beside it.
+    successor: Option<Revision>,
 }
 
 impl Scene {
@@ -36,6 +38,7 @@ impl Scene {
             adopt: false,
             duty: Duty::Run(size),
             has_served: true,
+            successor: None,
         }
     }
 
@@ -44,32 +47,33 @@ impl Scene {
         let spec = json!({ "app": "shop", "target": "production", "namespace": target.namespace });
         let manager = json!({ "metadata": { "name": "shop-production", "namespace": "retail" }, "spec": spec });
         let manager: ReleaseManager = serde_json::from_value(manager).unwrap();
-        let candidate = Candidate {
-            revision: &self.revision,
-            target,
+        let candidates = self.successor.iter().chain([&self.revision]).map(|revision| Candidate {
+            revision,
+            target: &revision.spec.targets[0],
             health: Health::Quiet,
             readings: vec![],
             condemned: false,
             awaited: vec![],
             valid: true,
-        };
-        let order = Order {
-            tag: "v2".into(),
+        });
+        let candidates: Vec<_> = candidates.collect();
+        let releases = candidates.iter().map(|candidate| Order {
+            tag: candidate.revision.tag().into(),
             state: State::Released,
-            candidate: Some(&candidate),
+            candidate: Some(candidate),
             duty: self.duty,
             serving: Serving { pods: None, from_birth: true },
-            has_served: self.has_served,
-        };
-        let ledger =
-            Ledger { step: 1, router: Router::Replicas, weights: [("v2".into(), 100)].into() };
+            has_served: self.has_served && candidate.revision.tag() == "v2",
+        });
+        let weights = self.has_served.then(|| ("v2".into(), 100)).into_iter().collect();
+        let ledger = Ledger { step: 1, router: Router::Replicas, weights };
         let workload = Workload {
             marks: &Marks::new(&manager, self.adopt),
             cluster: &ClusterSpec::default(),
             inventory: &self.inventory,
             configs: &Configs::default(),
         };
-        workload.carry_out(&Orders { ledger, releases: vec![order] })
+        workload.carry_out(&Orders { ledger, releases: releases.collect() })
     }
 
     /// Each write, then each refusal and warning.
@@ -185,9 +189,32 @@ fn changed_pods_are_replaced_only_before_they_have_had_traffic() {
 }
 
 #[test]
+fn a_renamed_port_is_reached_by_number_or_else_refused() {
+    let beside = |port: Value| {
+        let mut successor = Scene::new(&json!({ "ports": [port] })).revision;
+        successor.spec.app.tag = "v3".into();
+        Scene { successor: Some(successor), ..Scene::new(&json!({})) }
+    };
+    let mut renamed = beside(json!({ "name": "web" })).deployed();
+    assert_eq!(renamed.stored("Service").data["spec"]["ports"][0]["targetPort"], 80);
+    let refusal = "no Service can reach both port http and port web of v3 as 80; keep the name or the containerPort";
+    assert_eq!(beside(json!({ "name": "web", "containerPort": 81 })).outline(), [refusal]);
+}
+
+#[test]
+fn routes_are_not_adopted_before_a_pod_can_serve() {
+    let mut scene = Scene { adopt: true, has_served: false, ..Scene::new(&json!({})) }.deployed();
+    scene.edit("Service", &json!({ "metadata": { "labels": null } }));
+    assert_eq!(scene.outline(), [""; 0]);
+    scene.has_served = true;
+    assert_eq!(scene.outline()[0], "service/shop adopted");
+}
+
+#[test]
 fn an_autoscalers_count_is_only_ever_raised_to_its_minimum() {
     let autoscaled = json!({ "scale": { "max": 9, "targetCPUUtilizationPercentage": 70 } });
-    let cases: [(_, _, &[&str]); 3] = [
+    let cases: [(_, _, &[&str]); 4] = [
+        (&json!({ "scale": { "kedaWorker": {} } }), 7, &[]),
         (&autoscaled, 7, &[]),
         (&autoscaled, 1, &["replicaset/v2 scaled to 2"]),
         (&json!({}), 7, &["replicaset/v2 scaled to 2"]),

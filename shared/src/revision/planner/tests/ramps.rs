@@ -226,6 +226,30 @@ fn a_failed_canarys_share_goes_to_an_accepted_release_before_a_retired_one_is_re
 }
 
 #[test]
+fn a_rollback_that_is_run_again_goes_no_further_until_it_has_finished() {
+    let mut world = v2_beside_v1(&json!({}));
+    world.run(70);
+    world.apply("v3", &json!({}));
+    world.run(70);
+    for (seconds, traffic) in [(2, "v2 100%"), (20, "v2 100%"), (2, "v1 100%")] {
+        world.roll_back(None).unwrap();
+        world.run(seconds);
+        assert_eq!(world.status().traffic, traffic);
+    }
+}
+
+#[test]
+fn a_timeout_aborts_only_what_was_never_released() {
+    for (seconds, state) in [(20, State::Failed), (70, State::Released)] {
+        let mut world = v2_beside_v1(&json!({}));
+        world.run(seconds);
+        world.steer("v2", Command::AbortUnreleased);
+        world.run(20);
+        assert_eq!(world.state("v2"), state);
+    }
+}
+
+#[test]
 fn a_failed_release_with_nothing_behind_it_keeps_its_traffic_and_says_so() {
     let mut world = World::serving(&["1"], &json!({}));
     assert_eq!(

@@ -159,7 +159,9 @@ impl History {
             world.elapse(45, 100);
             let before = world.entries().to_vec();
             (0..3).any(|_| checked_pass(world, usize::MAX) == 0);
+            let mut sets = world.clusters.iter().flat_map(|it| it.sight.pods.values());
             world.entries() == before
+                && sets.all(|pods| pods.ready == pods.desired)
                 && before.iter().all(|it| it.waiting.as_ref().is_none_or(|it| it.until.is_none()))
         });
         assert!(rests, "it never rests: {world}");
@@ -228,7 +230,9 @@ fn check_the_end(history: &History) -> bool {
     let (world, newest) = (&history.world, history.tag(0));
     let serving = world.entries().iter().filter(|entry| entry.current_percent > 0);
     let weights = serving.map(|entry| (entry.tag.clone(), entry.current_percent)).collect();
-    for cluster in &world.clusters {
+    // One that keeps its traffic only for want of a fallback is not started anywhere new.
+    let is_stuck = world.entries().iter().any(|it| it.current_percent > 0 && it.phase().is_over());
+    for cluster in world.clusters.iter().filter(|_| !is_stuck) {
         assert_eq!(cluster.weights(), weights, "{world}");
     }
     for entry in world.entries().iter().filter(|it| it.current_percent == 0 && it.phase().is_over())

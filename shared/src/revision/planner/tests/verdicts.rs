@@ -10,7 +10,7 @@ use crate::{
     plan::{Change, Listed, ObjectId, Outcome, Plan, Requeue},
     revision::{
         gate::Health,
-        snapshot::Snapshot,
+        snapshot::{Purpose, Snapshot},
         steering::{Command, plan_steering},
     },
     testing::{merged, revision, seeded, target},
@@ -22,13 +22,20 @@ struct World {
     revisions: Vec<Value>,
     managers: Vec<Value>,
     health: Health,
+    purpose: Purpose,
     now: Timestamp,
 }
 
 impl World {
     fn new(revisions: impl Into<Vec<Value>>, health: Health) -> Self {
         let now = "2026-03-10T14:30:00.25Z".parse().unwrap();
-        Self { revisions: revisions.into(), managers: vec![], health, now }
+        Self {
+            revisions: revisions.into(),
+            managers: vec![],
+            health,
+            purpose: Purpose::Progress,
+            now,
+        }
     }
 
     /// Gives tag v2 an entry in the ReleaseManager of `target`.
@@ -49,6 +56,7 @@ impl World {
         }
         let (revisions, managers) = (listed(&self.revisions), listed(&self.managers));
         let mut snapshot = Snapshot { revisions, managers, time: self.now, ..Snapshot::default() };
+        snapshot.intent.purpose = self.purpose;
         let asked = snapshot.agenda().alerts.into_iter();
         snapshot.alerts = asked.map(|it| (ObjectId::of(it), self.health.clone())).collect();
         let mut plans = plan(&snapshot, self.now);
@@ -199,6 +207,28 @@ fn silence_from_prometheus_is_unknown_and_is_announced_once() {
     world.health = Health::Quiet;
     let plan = world.pass().remove(0);
     assert_eq!((plan.outcome, events(&plan)), (Outcome::Settled, vec!["NoAlerts"]));
+}
+
+#[test]
+fn only_eligible_targets_are_waited_for() {
+    let targets = [
+        json!({ "name": "staging" }),
+        json!({ "after": ["staging"], "release": { "eligible": true } }),
+    ];
+    let spec = json!({ "targets": targets.map(|patch| target(&patch)) });
+    let cases = [
+        ("released", Value::Null, Outcome::Settled),
+        ("created", json!({ "reason": "Dependency" }), Outcome::Failed),
+    ];
+    for (state, wait, outcome) in cases {
+        let world = World { purpose: Purpose::Release, ..World::new([shop(&spec)], Health::Quiet) };
+        let mut world =
+            world.deployed("staging", "pendingtest", 0).deployed("production", state, 100);
+        world.managers[0]["status"]["revisions"][1]["waiting"] = json!({ "reason": "Test" });
+        world.managers[1]["status"]["revisions"][1]["waiting"] = wait;
+        let plan = world.pass().remove(0);
+        assert_eq!((plan.outcome, plan.under_way), (outcome, false), "{}", plan.summary);
+    }
 }
 
 #[test]
