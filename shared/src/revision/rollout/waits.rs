@@ -144,7 +144,9 @@ impl Rollout<'_> {
             let older = self.releases[index + 1..].iter();
             let mut leaving = older.filter(|it| it.state() == State::Retiring && it.percent() == 0);
             let message = format!("scaling {} down", leaving.next()?.tag());
-            Some(Wait::new(WaitReason::Drain, message)).filter(|_| candidate.valid)
+            // A cluster that lacks the pods of a stuck release goes on with what it has.
+            let stuck = self.releases.iter().any(|it| it.state().is_over() && it.percent() > 0);
+            Some(Wait::new(WaitReason::Drain, message)).filter(|_| candidate.valid && !stuck)
         })
     }
 

@@ -235,8 +235,7 @@ fn check_the_end(history: &History) -> bool {
     for cluster in world.clusters.iter().filter(|_| !is_stuck) {
         assert_eq!(cluster.weights(), weights, "{world}");
     }
-    for entry in world.entries().iter().filter(|it| it.current_percent == 0 && it.phase().is_over())
-    {
+    for entry in world.entries().iter().filter(|it| !is_stuck && it.phase().is_over()) {
         assert!(entry.phase().is_final() && entry.scale.desired == 0, "{world}");
     }
     let (Some(revision), Some(entry)) = (world.revision(&newest), world.entry(&newest)) else {
