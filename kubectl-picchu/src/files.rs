@@ -43,6 +43,31 @@ pub(crate) fn expand(path: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf
 
 /// The objects in a file, or with `-` in standard input.
 pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    read_with(path, parse)
+}
+
+/// The one document of a file, which need not be a Kubernetes object.
+pub(crate) fn read_one(path: &Path) -> anyhow::Result<Value> {
+    read_with(path, |bytes| {
+        let mut all = documents(bytes)?;
+        if let [list] = &mut all[..]
+            && let Some(items) = items_of(list)
+        {
+            all = items;
+        }
+        ensure!(all.len() == 1, "it holds {} documents; give one", all.len());
+        Ok(all.remove(0))
+    })
+}
+
+/// `kind/name`
+pub(crate) fn label(kind: &str, object: &Value) -> String {
+    let metadata = &object["metadata"];
+    let name = metadata["name"].as_str().or(metadata["generateName"].as_str());
+    format!("{}/{}", kind.to_lowercase(), name.unwrap_or("<unnamed>"))
+}
+
+fn read_with<T>(path: &Path, parse: fn(&[u8]) -> anyhow::Result<T>) -> anyhow::Result<T> {
     let read = || {
         let source: Box<dyn Read> = match path.to_str() {
             Some("-") => Box::new(io::stdin()),
@@ -61,7 +86,15 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
 }
 
 /// The objects in YAML or JSON, with every `List` opened.
-pub(crate) fn parse(mut bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
+pub(crate) fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
+    let mut manifests = vec![];
+    for (index, document) in documents(bytes)?.into_iter().enumerate() {
+        collect(document, &mut manifests).with_context(|| format!("document {}", index + 1))?;
+    }
+    Ok(manifests)
+}
+
+fn documents(mut bytes: &[u8]) -> anyhow::Result<Vec<Value>> {
     let options = serde_saphyr::options! {
         // kubectl reads YAML 1.1, where 0644 is octal.
         legacy_octal_numbers: true,
@@ -76,12 +109,9 @@ pub(crate) fn parse(mut bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let mut manifests = vec![];
-    for (index, document) in serde_saphyr::read_with_options(&mut bytes, options).enumerate() {
-        collect(document.map_err(explain)?, &mut manifests)
-            .with_context(|| format!("document {}", index + 1))?;
-    }
-    Ok(manifests)
+    serde_saphyr::read_with_options(&mut bytes, options)
+        .map(|document| document.map_err(explain))
+        .collect()
 }
 
 /// The parser names a limit by its internal counter.
@@ -102,13 +132,23 @@ fn collect(mut object: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<(
     let Some(types) = TypeMeta::deserialize(&object).ok().filter(|_| object.is_object()) else {
         bail!("it is not a Kubernetes object: it needs apiVersion and kind");
     };
-    if types.kind.ends_with("List")
-        && let Some(Value::Array(items)) = object.get_mut("items")
-    {
-        return items.drain(..).try_for_each(|item| collect(item, manifests));
+    if let Some(items) = items_of(&mut object) {
+        return items.into_iter().try_for_each(|item| collect(item, manifests));
     }
     manifests.push(Manifest { types, object });
     Ok(())
+}
+
+/// The items of a list. Those of a `PodList` and the like need not repeat their kind.
+fn items_of(list: &mut Value) -> Option<Vec<Value>> {
+    let (version, kind) =
+        (list["apiVersion"].clone(), list["kind"].as_str()?.strip_suffix("List")?.to_owned());
+    let mut items = std::mem::take(list.get_mut("items")?.as_array_mut()?);
+    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !kind.is_empty()) {
+        item.entry("apiVersion").or_insert_with(|| version.clone());
+        item.entry("kind").or_insert_with(|| kind.as_str().into());
+    }
+    Some(items)
 }
 
 #[cfg(test)]
@@ -130,6 +170,8 @@ mod tests {
         let list = json!({ "apiVersion": "v1", "kind": "List", "items": [object] });
         let variants = [
             CLEAN.into(),
+            r#"{"apiVersion": "v1", "kind": "AList", "items": [{"text": "é\n", "mode": 420}]}"#
+                .into(),
             CLEAN.replace('\n', "\r\n").into_bytes(),
             format!("\u{feff}{CLEAN}").into_bytes(),
             format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect(),

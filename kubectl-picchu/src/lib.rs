@@ -1,12 +1,12 @@
 //! picchu's kubectl plugin: it gathers facts, carries out the plans of [`picchu`], and prints.
 //!
-//! The [`revision`] module offers the same work to other programs.
+//! The [`revision`] and [`netpol`] modules offer the same work to other programs.
 
 mod cli;
 mod engine;
 mod files;
 mod install;
-mod netpol;
+pub mod netpol;
 pub mod revision;
 
 #[doc(hidden)]

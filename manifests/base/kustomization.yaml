@@ -5,6 +5,7 @@ resources:
   - crds/revisions.yaml
   - crds/releasemanagers.yaml
   - crds/clusters.yaml
+  - crds/networkpolicysets.yaml
   - settings.yaml
   - label-guard.yaml
   - rbac.yaml

@@ -28,6 +28,11 @@ spec:
       message: >-
         only someone who may update all Namespaces may change the labels
         picchu.medium.engineering/netpol-guard and picchu.medium.engineering/trusted
+    - expression: >-
+        ['picchu.medium.engineering/netpol-guard'].all(key, !(key in variables.after)
+        || variables.after[key] in ['enforce', 'warn']
+        || variables.before[?key] == variables.after[?key])
+      message: the label picchu.medium.engineering/netpol-guard must be enforce or warn; remove it for no guard
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

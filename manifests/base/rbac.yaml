@@ -18,9 +18,13 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # To let policies go when their namespace is being deleted.
+  # To know which namespaces are guarded, and which are being deleted.
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [list, watch]
+  # To know what owned policies isolate.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list, watch]
   # To count the rollouts that nobody drives.
   - apiGroups: [picchu.medium.engineering]

@@ -1,4 +1,5 @@
-# Only Revisions and owned NetworkPolicies reach the webhook. The emergency exit always works:
+# Only picchu's kinds, owned NetworkPolicies and those of guarded namespaces reach the webhook.
+# The emergency exit always works:
 #   kubectl delete validatingwebhookconfiguration,mutatingwebhookconfiguration picchu
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -92,6 +93,105 @@ webhooks:
           'system:serviceaccount:kube-system:generic-garbage-collector',
           'system:serviceaccount:kube-system:namespace-controller',
           'system:kube-controller-manager'])
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+  # The other policies of a guarded namespace. A mistyped label enforces.
+  - name: guard.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions:
+        - key: picchu.medium.engineering/owner-hash
+          operator: DoesNotExist
+    matchConditions:
+      - name: spec-changes
+        expression: >-
+          oldObject == null || !has(object.spec) || !has(oldObject.spec)
+          || object.spec != oldObject.spec
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+        - key: picchu.medium.engineering/netpol-guard
+          operator: Exists
+        - key: picchu.medium.engineering/netpol-guard
+          operator: NotIn
+          values: [warn]
+  # A namespace that only wants warnings does not depend on the webhook.
+  - name: guard-warning.picchu.medium.engineering
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions:
+        - key: picchu.medium.engineering/owner-hash
+          operator: DoesNotExist
+    matchConditions:
+      - name: spec-changes
+        expression: >-
+          oldObject == null || !has(object.spec) || !has(oldObject.spec)
+          || object.spec != oldObject.spec
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+        - key: picchu.medium.engineering/netpol-guard
+          operator: In
+          values: [warn]
+  - name: networkpolicysets.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [picchu.medium.engineering]
+        apiVersions: [v1alpha1]
+        resources: [networkpolicysets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: spec-changes
+        expression: >-
+          oldObject == null || !has(object.spec) || !has(oldObject.spec)
+          || object.spec != oldObject.spec
     clientConfig:
       service:
         namespace: picchu-system

@@ -15,12 +15,16 @@ use serde_json::Value;
 
 use crate::{
     keys,
+    netpol::NetworkPolicySet,
     revision::{Cluster, ReleaseManager, Revision},
 };
 
 /// Every CRD that picchu installs.
 pub fn all() -> Vec<CustomResourceDefinition> {
-    [Revision::crd(), ReleaseManager::crd(), Cluster::crd()].into_iter().map(finish).collect()
+    [Revision::crd(), ReleaseManager::crd(), Cluster::crd(), NetworkPolicySet::crd()]
+        .into_iter()
+        .map(finish)
+        .collect()
 }
 
 fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
@@ -55,6 +59,11 @@ pub(crate) fn embedded(schema: &mut Schema) {
         allow_nameless_reference(inner);
     });
     transform_subschemas(&mut trim, schema);
+}
+
+/// Lets an unknown field reach a type that refuses it. The API server would drop it in silence.
+pub(crate) fn unpruned(schema: &mut Schema) {
+    schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
 }
 
 /// k8s-openapi requires the name in a local reference. Kubernetes and the reference's CRDs do not.

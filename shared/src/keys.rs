@@ -60,6 +60,15 @@ pub const OWNER: &str = "picchu.medium.engineering/owner";
 /// Label: a short hash of [`OWNER`].
 pub const OWNER_HASH: &str = "picchu.medium.engineering/owner-hash";
 
+/// Annotation: what was declared for an owned NetworkPolicy, in JSON.
+pub const DECLARED: &str = "picchu.medium.engineering/declared";
+/// Annotation: the rules that other policies may open beside an owned one, in JSON.
+pub const OTHERS_MAY_OPEN: &str = "picchu.medium.engineering/others-may-open";
+/// Namespace label: `enforce` or `warn`.
+pub const NETPOL_GUARD: &str = "picchu.medium.engineering/netpol-guard";
+/// Namespace label: `"true"` if what is written there may use the rights of a run over all namespaces.
+pub const TRUSTED: &str = "picchu.medium.engineering/trusted";
+
 /// Label: which part of picchu's installation an object is.
 pub const COMPONENT: &str = "picchu.medium.engineering/component";
 

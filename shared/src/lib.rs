@@ -16,7 +16,6 @@ pub mod duration;
 pub mod keys;
 #[doc(hidden)]
 pub mod names;
-#[doc(hidden)]
 pub mod netpol;
 #[doc(hidden)]
 pub mod plan;

@@ -42,6 +42,8 @@ pub enum Outcome {
 pub struct Plan {
     /// The object that the plan is about.
     pub subject: ObjectId,
+    /// A pause before the first stage.
+    pub delay: Duration,
     /// A stage runs only when every action of the one before has succeeded.
     pub stages: Vec<Vec<Action>>,
     /// Work in other clusters. The lanes start once the stages are done, and run side by side.
@@ -102,6 +104,7 @@ impl Plan {
         let summary = summary.into();
         Self {
             subject,
+            delay: Duration::ZERO,
             stages: vec![],
             lanes: vec![],
             outcome,
@@ -116,11 +119,27 @@ impl Plan {
         }
     }
 
+    /// For an object that the caller named.
+    pub fn not_found(id: ObjectId) -> Self {
+        let (namespace, kinds) = (id.namespace.as_deref().unwrap_or_default(), &id.resource.plural);
+        let summary = format!("not found in namespace {namespace}; see kubectl get {kinds} -A");
+        Self::idle(id, Outcome::Unknown, summary)
+    }
+
     /// Makes the outcome at least this bad. The complaint replaces a summary that was none.
     pub fn complain(&mut self, outcome: Outcome, complaint: String) {
         let known = self.outcome >= Outcome::Failed;
         self.summary = if known { format!("{}\n{complaint}", self.summary) } else { complaint };
         self.outcome = self.outcome.max(outcome);
+    }
+
+    /// How many actions it has.
+    pub fn writes(&self) -> usize {
+        self.stages
+            .iter()
+            .chain(self.lanes.iter().flat_map(|lane| &lane.stages))
+            .map(Vec::len)
+            .sum()
     }
 
     /// Adds a stage, unless it is empty.
@@ -162,6 +181,8 @@ pub enum Change {
     ApplyOver(Option<Seen>, Value),
     /// A JSON merge patch.
     Patch(Seen, Value),
+    /// Replaces the whole object.
+    Replace(Seen, Value),
     /// Replaces the status.
     ReplaceStatus(Seen, Value),
     /// Deletes the object.
@@ -174,7 +195,10 @@ impl Change {
         match self {
             Self::Create(_) | Self::Apply(_) => None,
             Self::ApplyOver(seen, _) => seen.as_ref(),
-            Self::Patch(seen, _) | Self::ReplaceStatus(seen, _) | Self::Delete(seen) => Some(seen),
+            Self::Patch(seen, _)
+            | Self::Replace(seen, _)
+            | Self::ReplaceStatus(seen, _)
+            | Self::Delete(seen) => Some(seen),
         }
     }
 
@@ -279,6 +303,13 @@ pub struct Listed<K> {
     pub objects: Vec<K>,
     /// The others.
     pub unreadable: Vec<Unreadable>,
+}
+
+impl<K> Listed<K> {
+    /// The objects, for a use in which one that is missing would mislead.
+    pub fn whole(self) -> Result<Vec<K>, Box<Unreadable>> {
+        self.unreadable.into_iter().next().map_or(Ok(self.objects), |it| Err(it.into()))
+    }
 }
 
 impl<K> Default for Listed<K> {

@@ -76,6 +76,11 @@ pub(crate) fn listed(items: impl IntoIterator<Item: fmt::Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// `1 policy`, `2 policies`
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 /// `None` for empty text, which the reference API treats as unset.
 pub(crate) fn stated(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.into())

@@ -15,6 +15,7 @@ fn admit(words: &str) -> Call {
 #[test]
 fn a_folder_gets_a_line_for_each_object() -> Result<()> {
     let expected = "cluster/us-east admitted\n\
+                    networkpolicyset/tenants admitted\n\
                     revision/shop-v1 admitted\n\
                     namespace/shop skipped: picchu has no rules for this kind\n\
                     rolebinding/alice-edits skipped: picchu has no rules for this kind\n";

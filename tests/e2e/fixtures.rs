@@ -43,6 +43,11 @@ pub fn list(items: impl IntoIterator<Item = Value>) -> Value {
     json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items) })
 }
 
+/// An unowned NetworkPolicy.
+pub fn policy(name: &str, spec: &Value) -> Value {
+    json!({ "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": { "name": name }, "spec": spec })
+}
+
 pub fn read_yaml(path: &Path) -> Result<Value> {
     Ok(serde_saphyr::from_str(&fs::read_to_string(path)?)?)
 }

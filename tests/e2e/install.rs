@@ -113,6 +113,7 @@ fn the_webhook_holds_no_right_beyond_its_job() -> Result<()> {
         [
             "subjectaccessreviews.authorization.k8s.io [] [] [create]",
             "namespaces [] [] [list watch]",
+            "networkpolicies.networking.k8s.io [] [] [list watch]",
             "releasemanagers.picchu.medium.engineering [] [] [list watch]"
         ]
     );
@@ -133,7 +134,7 @@ fn another_operators_crds_and_namespace_are_not_taken_unasked() -> Result<()> {
         .exits(1, "picchu did not install customresourcedefinition/revisions.")?;
     plane.kubectl("picchu uninstall").ok()?;
     assert_eq!(plane.get("crds,namespaces")?, before);
-    plane.kubectl("picchu doctor").exits(1, "not this version's: revisions.")?;
+    plane.kubectl("picchu doctor").exits(1, "missing: networkpolicysets.")?;
 
     plane.kubectl("picchu install --crds-only --adopt").ok()?;
     plane.kubectl("picchu doctor").exits(1, "installed and current")?;

@@ -92,7 +92,8 @@ fn losses(path: &str, theirs: &Value, ours: &Value, found: &mut Vec<String>) {
 #[ignore = "needs PICCHU_TEST_DATA"]
 fn no_field_of_the_references_crds_is_pruned() -> Result<()> {
     let mut found = vec![];
-    for crd in picchu::crd::all() {
+    for crd in picchu::crd::all().into_iter().filter(|it| it.spec.names.kind != "NetworkPolicySet")
+    {
         let (plural, ours) = (&crd.spec.names.plural, json!(crd.spec.versions[0].schema));
         for (version, pointer) in
             [("v1.6.0", "/spec/versions/0/schema"), ("2022-06", "/spec/validation")]

@@ -287,14 +287,14 @@ fn only_an_administrator_may_change_a_namespaces_trust_labels() -> Result<()> {
         let by_boss = |flags: &str, value| {
             lab.patch(&format!("namespace shop --as boss {flags}"), &labelled(value))
         };
-        wait_for("the policy", || by_boss("--dry-run=server", json!("true")).exits(1, refusal))?;
-        by_boss("--subresource status", json!("true")).exits(1, refusal)?;
+        wait_for("the policy", || by_boss("--dry-run=server", json!("warn")).exits(1, refusal))?;
+        by_boss("--subresource status", json!("warn")).exits(1, refusal)?;
         let new = merged(
             json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "new" } }),
-            &labelled(json!("true")),
+            &labelled(json!("warn")),
         );
         lab.kubectl("create -f - --as boss").input(&new).exits(1, refusal)?;
-        lab.patch("namespace shop", &labelled(json!("true"))).ok()?;
+        lab.patch("namespace shop", &labelled(json!("warn"))).ok()?;
         by_boss("", Value::Null).exits(1, refusal)?;
     }
     lab.kubectl("label namespace shop team=retail --as boss").ok()?;

@@ -1,6 +1,10 @@
 //! A control plane with picchu installed.
 
-use std::{env, ffi::OsString, ops::Deref};
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    ops::Deref,
+};
 
 use anyhow::{Result, ensure};
 
@@ -17,6 +21,11 @@ pub struct Lab {
 impl Lab {
     /// Starts a control plane and runs `kubectl picchu install` against it.
     pub fn start() -> Result<Self> {
+        Self::with_webhook("picchu-webhook")
+    }
+
+    /// The same, with another build of the webhook.
+    pub fn with_webhook(program: impl AsRef<OsStr>) -> Result<Self> {
         let (plane, port) = (ControlPlane::start()?, free_port()?);
         // The install waits for the webhook, which needs the ServiceAccount that the install makes.
         let install = plane
@@ -28,7 +37,7 @@ impl Lab {
             plane.kubectl("create token picchu-webhook -n picchu-system --duration 24h").ok()
         })?;
         let kubeconfig = plane.write_kubeconfig("webhook-kubeconfig", &token)?;
-        let webhook = Webhook::start("picchu-webhook", &plane.authority, port, Some(&kubeconfig))?;
+        let webhook = Webhook::start(program, &plane.authority, port, Some(&kubeconfig))?;
         ensure!(install.finish()? == Some(0), "the install failed:\n{}", install.log());
         Ok(Self { webhook, plane })
     }

@@ -13,11 +13,14 @@ use kube::{
     error::DiscoveryError,
 };
 use moka::future::Cache;
-use picchu::netpol::{Access, Claim, Owner};
+use picchu::netpol::{
+    Owner,
+    planning::{Access, Claim},
+};
 use serde_json::json;
 
 /// Leaves time to deliver a denial within the registration's three seconds.
-const DEADLINE: Duration = Duration::from_millis(2500);
+pub(crate) const DEADLINE: Duration = Duration::from_millis(2500);
 /// How long a revoked right may go on working, or a new one not yet.
 const ANSWER_LIFE: Duration = Duration::from_secs(3);
 const KIND_LIFE: Duration = Duration::from_secs(10);
@@ -62,12 +65,23 @@ impl Reviewer {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the API server did not answer in time".into(),
         };
-        tracing::warn!(owner = %claim.owner, error, "cannot check access");
+        tracing::warn!(
+            owner = claim.owner.as_ref().map(Owner::to_string),
+            error,
+            "cannot check access"
+        );
         Access::Unanswered(error)
     }
 
     async fn access(&self, user: &UserInfo, claim: &Claim) -> Result<Access, Arc<Error>> {
-        let owner = &claim.owner;
+        let of_all_namespaces = update("", "namespaces".into());
+        let Some(owner) = &claim.owner else {
+            return Ok(if self.is_allowed(user, of_all_namespaces).await? {
+                Access::Granted
+            } else {
+                Access::Refused
+            });
+        };
         let resource = match self.kinds.try_get_with(group_kind(owner), self.discover(owner)).await
         {
             Ok(resource) => Some(resource),
@@ -76,9 +90,7 @@ impl Reviewer {
         };
         let (question, otherwise) = match resource.and_then(|resource| update_of(claim, resource)) {
             Some(update) => (update, Access::Refused),
-            None if claim.admits_administrator() => {
-                (update("", "namespaces".into()), Access::NoSuchKind)
-            }
+            None if claim.admits_administrator() => (of_all_namespaces, Access::NoSuchKind),
             None => return Ok(Access::NoSuchKind),
         };
         Ok(if self.is_allowed(user, question).await? { Access::Granted } else { otherwise })
@@ -131,7 +143,7 @@ fn group_kind(owner: &Owner) -> (String, String) {
 
 /// What the API server would check for an update of the owner. `None` if the scope is wrong.
 fn update_of(claim: &Claim, resource: Resource) -> Option<ResourceAttributes> {
-    let Owner { group, name, .. } = &claim.owner;
+    let Owner { group, name, .. } = claim.owner.as_ref()?;
     let namespace = claim.namespace_if(resource.namespaced)?;
     // The API server authorizes a request for a Namespace as a request inside it.
     let namespace =

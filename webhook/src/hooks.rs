@@ -10,7 +10,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use picchu::admission::{self, Facts, Request, Review, Ruling, Verdict};
+use picchu::{
+    admission::{self, Facts, Kind, Request, Review, Ruling, Verdict},
+    netpol::planning::Guard,
+};
 
 use crate::{
     body::Budget,
@@ -66,10 +69,22 @@ impl Hooks {
     }
 
     async fn validate(&self, request: &Request<'_>) -> Verdict {
-        let settings = self.cluster.settings();
+        let (settings, name) = (self.cluster.settings(), &request.namespace);
+        let (standing, policies) =
+            match self.cluster.namespaces().filter(|_| request.kind == Kind::NetworkPolicy) {
+                Some(namespaces) => (
+                    namespaces.standing(name, || request.is_unmarked()).await,
+                    Some(namespaces.owned_policies(name)),
+                ),
+                None => Default::default(),
+            };
         let facts = Facts {
             restore_users: &settings.restore_users,
-            namespace_terminating: self.cluster.is_terminating(&request.namespace),
+            namespace_terminating: standing.terminating,
+            guard: standing
+                .guard
+                .zip(policies.as_deref())
+                .map(|(strictness, policies)| Guard { strictness, policies }),
         };
         match admission::validate(request, facts) {
             Ruling::Decided(verdict) => verdict,

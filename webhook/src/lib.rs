@@ -7,11 +7,13 @@ mod access;
 mod admin;
 mod args;
 mod body;
+mod cache;
 mod certificate;
 mod cluster;
 mod hooks;
 mod lifecycle;
 mod metrics;
+mod namespaces;
 mod server;
 
 use std::{io, num::NonZero, process::ExitCode, sync::Arc, thread};

@@ -4,26 +4,32 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use picchu::admission::{Judgement, Offline};
-use serde_json::Value;
 
 use super::{
     Exit,
     terminal::{self, BAD, Format, GOOD, PLAIN, Stream},
 };
-use crate::files::{self, Manifest};
+use crate::{
+    files::{self, Manifest},
+    netpol::read_files,
+};
 
 /// Check files by the schemas and the webhook's rules, with no cluster
 ///
-/// Each object is judged as if it were being created. Kinds that picchu has no rules for are
-/// skipped.
+/// Each object is judged as if it were being applied, by someone who may update no other policy's
+/// owner. Kinds that picchu has no rules for are skipped.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu admit -f revision.yaml\n  \
+    kubectl picchu admit -f policy.yaml --with platform/\n  \
     kustomize build . | kubectl picchu admit -f - -o yaml")]
 pub(super) struct Admit {
     /// A YAML or JSON file, a folder of them, or - for standard input; repeat it for more
     #[arg(short, long, value_name = "FILE", required = true)]
     filename: Vec<PathBuf>,
+    /// What the cluster holds already, for the guard: Namespaces, NetworkPolicies and NetworkPolicySets
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    with: Vec<PathBuf>,
     /// Read folders inside folders too
     #[arg(short = 'R', long)]
     recursive: bool,
@@ -34,7 +40,9 @@ pub(super) struct Admit {
 
 impl Admit {
     pub(super) fn run(self, namespace: Option<&str>) -> anyhow::Result<Exit> {
-        let offline = Offline::new(namespace.unwrap_or("default"));
+        let namespace = namespace.unwrap_or("default");
+        let cluster = read_files(&self.with, self.recursive, namespace)?;
+        let offline = Offline::new(namespace, &cluster);
         let (mut exit, mut objects) = (Exit::Done, vec![]);
         for argument in &self.filename {
             for path in files::expand(argument, self.recursive)? {
@@ -45,7 +53,11 @@ impl Admit {
                 });
                 for Manifest { types, mut object } in manifests {
                     let judgement = offline.admit(&types, &mut object);
-                    exit = exit.max(self.report(&path, &label(&types.kind, &object), judgement));
+                    exit = exit.max(self.report(
+                        &path,
+                        &files::label(&types.kind, &object),
+                        judgement,
+                    ));
                     objects.push(object);
                 }
             }
@@ -82,10 +94,4 @@ impl Admit {
         Stream::Err.line(&[(PLAIN, label), (BAD, " denied"), (PLAIN, &reasons)]);
         Exit::Failed
     }
-}
-
-fn label(kind: &str, object: &Value) -> String {
-    let metadata = &object["metadata"];
-    let name = metadata["name"].as_str().or(metadata["generateName"].as_str());
-    format!("{}/{}", kind.to_lowercase(), name.unwrap_or("<unnamed>"))
 }

@@ -13,6 +13,8 @@ use crate::{
     revision::{Fleets, Pick, Reach, Rollouts},
 };
 
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Finished,
@@ -23,7 +25,7 @@ pub(super) enum Ending {
 /// All state is in the cluster, so a run can be dropped at any point.
 pub(super) async fn drive(
     connection: &Connection,
-    reconciler: &mut impl Reconciler<Error = anyhow::Error>,
+    reconciler: &mut impl Reconciler<Error: Into<anyhow::Error>>,
     printer: &mut Printer,
     (until, limit): (Until, Duration),
 ) -> anyhow::Result<Ending> {

@@ -106,7 +106,7 @@ impl Cli {
             Command::Admit(command) => command.run(args.namespace.as_deref()),
             Command::Reconcile(command) => command.run(args).await,
             Command::Revision(command) => command.run(args).await,
-            Command::Netpol(command) => command.run(&connect(args)?).await,
+            Command::Netpol(command) => command.run(args).await,
             Command::Version(command) => command.run(),
             Command::Completion { shell } => {
                 let mut script = vec![];

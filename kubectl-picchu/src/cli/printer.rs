@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
+use indicatif::{ProgressBar, ProgressStyle};
 use picchu::plan::{ObjectId, Outcome, Plan, Role};
 
 use super::{
@@ -9,7 +10,9 @@ use super::{
     reports::{Document, Output},
     terminal::{self, BAD, DOUBTFUL, Format, GOOD, PLAIN, Stream},
 };
-use crate::engine::{Applied, DryRun, Journal, Mode, Progress, Report};
+use crate::engine::{
+    self, Applied, Connection, DryRun, Journal, Mode, Progress, Reconciler, Report, Until,
+};
 
 pub(super) struct Printer {
     mode: Mode,
@@ -23,13 +26,29 @@ pub(super) struct Printer {
     said: Option<HashMap<ObjectId, String>>,
 }
 
+/// Fewer are over before a bar could be read.
+const FEWEST_METERED: usize = 50;
+
 impl Progress for Printer {
+    /// The bar is drawn only on a terminal.
+    fn meter(&self, writes: usize) -> ProgressBar {
+        match ProgressStyle::with_template("writing {bar:40} {pos}/{len}") {
+            Ok(style) if writes >= FEWEST_METERED => {
+                ProgressBar::new(writes as u64).with_style(style)
+            }
+            _ => ProgressBar::hidden(),
+        }
+    }
+
     fn passed(&mut self, reports: Vec<Report>) {
         for Report { plan, applied, .. } in &reports {
             for warning in &plan.warnings {
                 terminal::warning(&format!("{}: {warning}", self.name(&plan.subject)));
             }
-            applied.iter().filter(|_| self.is_text()).for_each(|it| self.print_change(it));
+            applied
+                .iter()
+                .filter(|_| self.is_text())
+                .for_each(|it| self.print_change(&plan.subject, it));
         }
         self.journal.passed(reports);
     }
@@ -50,7 +69,9 @@ impl Progress for Printer {
             changed |= is_told(plan);
             if is_told(plan) && self.is_text() {
                 self.print_outcome(plan);
-            } else if plan.role == Role::Bystander && report.faults.iter().any(|it| !it.is_race()) {
+            } else if plan.role == Role::Bystander
+                && report.faults.iter().any(|(_, it)| !it.is_race())
+            {
                 terminal::warning(&format!("{}: {}", self.name(&plan.subject), plan.summary));
             }
         }
@@ -92,6 +113,16 @@ impl Printer {
 
     pub(super) fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// Does what can be done now, and reports on it.
+    pub(super) async fn once(
+        mut self,
+        connection: &Connection,
+        mut reconciler: impl Reconciler<Error: Into<anyhow::Error>>,
+    ) -> anyhow::Result<Exit> {
+        engine::run(connection, &mut reconciler, self.mode, Until::Once, &mut self).await?;
+        self.finish()
     }
 
     /// The exit status that the reports so far call for.
@@ -162,7 +193,11 @@ impl Printer {
         }
     }
 
-    fn print_change(&self, Applied { object, cluster, done, routine, news, diff }: &Applied) {
+    fn print_change(
+        &self,
+        subject: &ObjectId,
+        Applied { object, cluster, done, routine, news, diff }: &Applied,
+    ) {
         for line in diff.iter().flat_map(|diff| diff.lines()) {
             let style = match line.chars().next() {
                 Some('+') => GOOD,
@@ -176,9 +211,12 @@ impl Printer {
             let place = match (cluster, &object.namespace) {
                 (Some(cluster), Some(namespace)) => format!(" in {cluster}/{namespace}"),
                 (Some(cluster), None) => format!(" in {cluster}"),
+                (None, Some(namespace)) if object.namespace != subject.namespace => {
+                    format!(" in {namespace}")
+                }
                 (None, _) => String::new(),
             };
-            let name = if cluster.is_some() { &object.to_string() } else { &name };
+            let name = if place.is_empty() { &name } else { &object.to_string() };
             Stream::Out.line(&[(PLAIN, &format!("{name} {done}{place}{suffix}"))]);
         }
         for line in news {

@@ -11,24 +11,23 @@ use picchu::{
 
 use super::{
     Exit, connect,
-    drive::{Ending, drive, withdraw},
+    drive::{DEFAULT_TIMEOUT, Ending, drive, withdraw},
     printer::Printer,
     reach,
-    reports::RunArgs,
+    reports::{RunArgs, ScopeArgs},
     terminal,
 };
 use crate::{
     engine::{Connection, ConnectionArgs, DryRun, Scope, Until},
+    netpol::{PolicySync, SyncArgs},
     revision::{FleetArgs, Fleets, Gate, Pick, PrometheusArgs, Reach, Rollouts, Steer},
 };
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
 
 /// Do everything that can be done now, then say how each object stands
 ///
 /// For a Revision: deploy it to each target's fleet, move traffic to it step by step, and take that
 /// back if it fails. With --wait, the exit status is 0 once it is released, and 1 if it fails, is
-/// superseded or has no eligible target.
+/// superseded or has no eligible target. For a NetworkPolicySet: as netpol sync.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu reconcile revision/shop-v2 --wait\n  \
@@ -40,12 +39,8 @@ pub(super) struct Reconcile {
     subject: Option<Subject>,
     /// One object of that kind
     name: Option<String>,
-    /// Every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-    /// Only objects with these labels, such as team=retail
-    #[arg(short = 'l', long, value_name = "SELECTOR")]
-    selector: Option<String>,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Go on while a release or a rollback is under way
     #[arg(long, conflicts_with = "watch")]
     wait: bool,
@@ -58,9 +53,8 @@ pub(super) struct Reconcile {
     /// At the timeout, abort the Revisions that are not released yet
     #[arg(long, requires = "wait")]
     abort_on_timeout: bool,
-    /// Take over objects that picchu did not create, such as the reference operator's
-    #[arg(long)]
-    adopt: bool,
+    #[command(flatten)]
+    rights: SyncArgs,
     /// Remove what was deployed for a target that has no Revision left
     #[arg(long)]
     prune: bool,
@@ -77,6 +71,7 @@ pub(super) struct Reconcile {
 enum Kind {
     Revision,
     ReleaseManager,
+    NetworkPolicySet,
 }
 
 #[derive(Clone)]
@@ -97,7 +92,10 @@ impl FromStr for Subject {
             ("releasemanager" | "releasemanagers", keys::GROUP) => {
                 Ok(Self { kind: Kind::ReleaseManager, name })
             }
-            _ => Err("use revision or releasemanager, alone or with /NAME"),
+            ("networkpolicyset" | "networkpolicysets", keys::GROUP) => {
+                Ok(Self { kind: Kind::NetworkPolicySet, name })
+            }
+            _ => Err("use revision, releasemanager or networkpolicyset, alone or with /NAME"),
         }
     }
 }
@@ -119,23 +117,38 @@ impl Reconcile {
             Some(GoDuration(limit)) if !limit.is_zero() => limit,
             _ => Duration::MAX,
         };
-        let scope = self.scope(connection)?;
-        let pick = match self.subject.map(|subject| subject.kind) {
-            None | Some(Kind::Revision) => Pick::Revisions(scope),
-            Some(Kind::ReleaseManager) => {
-                ensure!(!self.abort_on_timeout, "--abort-on-timeout aborts Revisions; name one");
-                Pick::Managers(scope)
-            }
-        };
+        let (scope, kind) = (self.scope(connection)?, self.subject.map(|subject| subject.kind));
+        ensure!(
+            !self.abort_on_timeout || matches!(kind, None | Some(Kind::Revision)),
+            "--abort-on-timeout aborts Revisions; name one"
+        );
         let purpose = if self.wait { Purpose::Release } else { Purpose::Progress };
-        let (intent, reach) =
-            (Intent { purpose, adopt: self.adopt, prune: self.prune }, reach(self.fleets, args));
-        let gate = Gate::new(self.prometheus, terminal::warning);
-        let mut rollouts = Rollouts::new(pick, intent, Fleets::new(reach.clone()), gate);
+        let (intent, reach) = (
+            Intent { purpose, adopt: self.rights.adopt, prune: self.prune },
+            reach(self.fleets, args),
+        );
+        let (fleets, gate) =
+            (Fleets::new(reach.clone()), Gate::new(self.prometheus, terminal::warning));
+        let rollouts =
+            |pick: fn(Scope) -> Pick| Rollouts::new(pick(scope.clone()), intent, fleets, gate);
+        let mut policies = PolicySync::new(scope.clone(), self.rights);
         let mut printer = self.run.printer();
-        (printer.namespaces, printer.endless) = (self.all_namespaces, self.watch);
+        (printer.namespaces, printer.endless) = (self.scope.all_namespaces, self.watch);
 
-        let ending = drive(connection, &mut rollouts, &mut printer, (until, limit)).await?;
+        let (out, patience) = (&mut printer, (until, limit));
+        let ending = match kind {
+            Some(Kind::Revision) => {
+                drive(connection, &mut rollouts(Pick::Revisions), out, patience).await
+            }
+            Some(Kind::ReleaseManager) => {
+                drive(connection, &mut rollouts(Pick::Managers), out, patience).await
+            }
+            Some(Kind::NetworkPolicySet) => drive(connection, &mut policies, out, patience).await,
+            None => {
+                let mut all = (rollouts(Pick::Revisions), policies.if_permitted(terminal::warning));
+                drive(connection, &mut all, out, patience).await
+            }
+        }?;
         if ending == Ending::TimedOut && self.abort_on_timeout && !printer.unfinished().is_empty() {
             return abort(connection, reach, printer, limit).await;
         }
@@ -155,12 +168,7 @@ impl Reconcile {
                 (Some(_), Some(_)) => bail!("give one name, as KIND/NAME or as KIND NAME"),
                 (first, second) => first.or(second.as_ref()).cloned(),
             };
-        ensure!(
-            name.is_none() || !(self.all_namespaces || self.selector.is_some()),
-            "a name picks one object in one namespace; remove it, or -A and -l"
-        );
-        let namespace = (!self.all_namespaces).then(|| connection.namespace().into());
-        Ok(Scope { namespace, name, selector: self.selector.clone() })
+        self.scope.with(name, connection)
     }
 }
 

@@ -7,7 +7,7 @@ use picchu::{
 use serde::Serialize;
 
 use super::{Exit, printer::Printer};
-use crate::engine::{self, Applied, Connection, DryRun, Mode, Reconciler, Report, Until};
+use crate::engine::{Applied, Connection, DryRun, Mode, Reconciler, Report, Scope};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Output {
@@ -36,15 +36,37 @@ impl RunArgs {
         Printer::new(Mode { dry_run: self.dry_run, diff: self.diff }, self.output)
     }
 
-    /// Does what can be done now, and reports on it.
     pub(super) async fn once(
         &self,
         connection: &Connection,
-        mut reconciler: impl Reconciler<Error = anyhow::Error>,
+        reconciler: impl Reconciler<Error: Into<anyhow::Error>>,
     ) -> anyhow::Result<Exit> {
-        let mut printer = self.printer();
-        engine::run(connection, &mut reconciler, printer.mode(), Until::Once, &mut printer).await?;
-        printer.finish()
+        self.printer().once(connection, reconciler).await
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ScopeArgs {
+    /// Every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Only objects with these labels, such as team=retail
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    pub selector: Option<String>,
+}
+
+impl ScopeArgs {
+    pub(super) fn with(
+        &self,
+        name: Option<String>,
+        connection: &Connection,
+    ) -> anyhow::Result<Scope> {
+        anyhow::ensure!(
+            name.is_none() || !(self.all_namespaces || self.selector.is_some()),
+            "a name picks one object in one namespace; remove it, or -A and -l"
+        );
+        let namespace = (!self.all_namespaces).then(|| connection.namespace().into());
+        Ok(Scope { namespace, name, selector: self.selector.clone() })
     }
 }
 

@@ -8,13 +8,14 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream};
+use indicatif::ProgressBar;
 use k8s_openapi::api::core::v1::Event;
 use picchu::plan::{Action, Change, ClusterId, Lane, ObjectId, Outcome, Plan};
 use serde_json::json;
 
 use super::{Connection, Fault, diff};
 
-const CONCURRENT_WRITES: usize = 8;
+const CONCURRENT_WRITES: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum DryRun {
@@ -42,7 +43,7 @@ pub(crate) struct Report {
     pub plan: Plan,
     pub applied: Vec<Applied>,
     /// The writes that failed.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<(ObjectId, Fault)>,
 }
 
 /// A write that changed something, or in a dry run would be made.
@@ -61,13 +62,17 @@ pub(crate) async fn carry_out(
     remotes: &Remotes,
     mut plan: Plan,
     mode: Mode,
+    meter: &ProgressBar,
 ) -> Report {
+    if mode.dry_run == DryRun::None && !plan.delay.is_zero() {
+        tokio::time::sleep(plan.delay).await;
+    }
     let (stages, lanes) = (mem::take(&mut plan.stages), mem::take(&mut plan.lanes));
     let mut report = Report { plan, applied: vec![], faults: vec![] };
-    report.absorb(Actor::new(connection, None, mode).run(stages).await);
+    report.absorb(Actor::new(connection, None, mode, meter).run(stages).await);
     if report.faults.is_empty() {
         let lanes = lanes.into_iter().filter_map(|Lane { cluster, stages }| {
-            Some(Actor::new(remotes.get(&cluster)?, Some(cluster.name), mode).run(stages))
+            Some(Actor::new(remotes.get(&cluster)?, Some(cluster.name), mode, meter).run(stages))
         });
         join_all(lanes).await.into_iter().for_each(|trail| report.absorb(trail));
     }
@@ -76,18 +81,19 @@ pub(crate) async fn carry_out(
 
 impl Report {
     pub(crate) fn has_raced(&self) -> bool {
-        self.faults.iter().any(Fault::is_race)
+        self.faults.iter().any(|(_, fault)| fault.is_race())
     }
 
     fn absorb(&mut self, trail: Trail) {
+        let place = trail.cluster.map(|name| format!(" in cluster {name}")).unwrap_or_default();
         self.applied.extend(trail.applied);
         self.plan.warnings.extend(trail.warnings);
-        for (place, fault) in trail.faults {
+        for (object, fault) in trail.faults {
             let final_word = fault.is_denial() && !self.plan.insists;
             let outcome = if final_word { Outcome::Failed } else { Outcome::Unknown };
-            self.plan.complain(outcome, format!("cannot write {place}: {fault}"));
+            self.plan.complain(outcome, format!("cannot write {object}{place}: {fault}"));
             self.plan.under_way &= !final_word;
-            self.faults.push(fault);
+            self.faults.push((object, fault));
         }
     }
 }
@@ -95,15 +101,17 @@ impl Report {
 /// What came of one series of stages.
 #[derive(Default)]
 struct Trail {
+    cluster: Option<String>,
     applied: Vec<Applied>,
     warnings: Vec<String>,
-    faults: Vec<(String, Fault)>,
+    faults: Vec<(ObjectId, Fault)>,
 }
 
 struct Actor<'a> {
     connection: &'a Connection,
     cluster: Option<String>,
     mode: Mode,
+    meter: &'a ProgressBar,
     /// A plan's writes to one object all rest on the version that it saw. Each of them makes a new
     /// version, which the next must name instead.
     own_writes: HashMap<ObjectId, Option<String>>,
@@ -119,13 +127,25 @@ struct Written {
 }
 
 impl<'a> Actor<'a> {
-    fn new(connection: &'a Connection, cluster: Option<String>, mode: Mode) -> Self {
-        Self { connection, cluster, mode, own_writes: HashMap::new(), imagined: HashSet::new() }
+    fn new(
+        connection: &'a Connection,
+        cluster: Option<String>,
+        mode: Mode,
+        meter: &'a ProgressBar,
+    ) -> Self {
+        Self {
+            connection,
+            cluster,
+            mode,
+            meter,
+            own_writes: HashMap::new(),
+            imagined: HashSet::new(),
+        }
     }
 
     /// Tries every action of a stage, and goes on to the next only if all succeeded.
     async fn run(mut self, stages: Vec<Vec<Action>>) -> Trail {
-        let mut trail = Trail::default();
+        let mut trail = Trail { cluster: self.cluster.clone(), ..Trail::default() };
         for stage in &stages {
             for (action, result) in stage.iter().zip(self.attempt(stage).await) {
                 match result {
@@ -137,14 +157,7 @@ impl<'a> Actor<'a> {
                         trail.applied.extend(applied);
                         trail.warnings.extend(warnings);
                     }
-                    Err(fault) => {
-                        let cluster =
-                            self.cluster.as_ref().map(|name| format!(" in cluster {name}"));
-                        trail.faults.push((
-                            format!("{}{}", action.object, cluster.unwrap_or_default()),
-                            fault,
-                        ));
-                    }
+                    Err(fault) => trail.faults.push((action.object.clone(), fault)),
                 }
             }
             if !trail.faults.is_empty() {
@@ -162,6 +175,7 @@ impl<'a> Actor<'a> {
         while let Some(result) = attempts.next().await {
             let silent = result.as_ref().is_err_and(Fault::is_silence);
             results.push(result);
+            self.meter.inc(1);
             if silent {
                 break;
             }

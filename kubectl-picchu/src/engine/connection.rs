@@ -22,6 +22,7 @@ use tower::util::MapResponseLayer;
 use super::Fault;
 
 const PAGE: u32 = 500;
+pub(crate) const CONCURRENT_READS: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Connection {
@@ -170,6 +171,13 @@ impl Connection {
     {
         let listing = Listing { namespace, selector, metadata_only: K::metadata_api() };
         self.list_of(&ApiResource::erase::<K>(&()), listing).await
+    }
+
+    pub(crate) async fn list_whole<K>(&self, namespace: Option<&str>) -> Result<Vec<K>, Fault>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        Ok(self.list(namespace, None).await?.whole()?)
     }
 
     pub(crate) async fn list_of<K: DeserializeOwned>(

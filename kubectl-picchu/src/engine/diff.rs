@@ -16,6 +16,7 @@ pub(super) async fn of(connection: &Connection, action: &Action) -> Result<Strin
         | Change::Patch(_, fields) => {
             json_patch::merge(&mut after, fields);
         }
+        Change::Replace(_, object) => after = object.clone(),
         Change::ReplaceStatus(_, status) => after["status"] = status.clone(),
         Change::Delete(_) => after = Value::Null,
     }

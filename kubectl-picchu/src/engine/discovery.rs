@@ -40,6 +40,10 @@ impl Discovery {
         kinds.filter(|it| seen.insert((&it.group, &it.kind))).cloned().collect()
     }
 
+    pub(crate) fn kind(&self, group: &str, kind: &str) -> Option<&Served> {
+        self.0.iter().find(|it| it.resource.group == group && it.resource.kind == kind)
+    }
+
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`.
     pub(crate) fn find(&self, typed: &str) -> anyhow::Result<&Served> {
         let lower = typed.to_lowercase();

@@ -38,7 +38,9 @@ pub(crate) enum Fault {
     #[error("cannot read the API server's answer: {0}")]
     Answer(String),
     #[error("{0}")]
-    Unreadable(Box<Unreadable>),
+    Unreadable(#[from] Box<Unreadable>),
+    #[error("{0}")]
+    Declined(String),
     #[error("{0}; correct it with kubectl edit -n picchu-system")]
     Setting(#[from] BadSetting),
     #[error(

@@ -11,7 +11,7 @@ mod run;
 mod write;
 
 pub(crate) use act::{Applied, DryRun, Mode, Remotes, Report, carry_out};
-pub(crate) use connection::{Connection, Listing};
+pub(crate) use connection::{CONCURRENT_READS, Connection, Listing};
 pub(crate) use discovery::{Discovery, Served};
 pub use error::Error;
 pub(crate) use error::{Fault, Refusal};

@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
+use indicatif::ProgressBar;
 use jiff::Timestamp;
 use picchu::{
     Requeue,
@@ -35,6 +36,42 @@ pub(crate) trait Reconciler {
     fn remotes(&self) -> Remotes {
         Remotes::new()
     }
+
+    /// Hears what came of a pass, and says whether that calls for another at once.
+    fn learn(&mut self, _reports: &[Report]) -> bool {
+        false
+    }
+
+    /// Hears that the passes of one burst are over.
+    fn rest(&mut self) {}
+}
+
+/// Two kinds of work in the same passes.
+impl<A: Reconciler<Error: From<B::Error>>, B: Reconciler> Reconciler for (A, B) {
+    type Snapshot = (A::Snapshot, B::Snapshot);
+    type Error = A::Error;
+
+    async fn observe(&mut self, connection: &Connection) -> Result<Self::Snapshot, A::Error> {
+        let (a, b) = tokio::join!(self.0.observe(connection), self.1.observe(connection));
+        Ok((a?, b?))
+    }
+
+    fn plan(&self, (a, b): Self::Snapshot, now: Timestamp) -> Vec<Plan> {
+        self.0.plan(a, now).into_iter().chain(self.1.plan(b, now)).collect()
+    }
+
+    fn remotes(&self) -> Remotes {
+        self.0.remotes().into_iter().chain(self.1.remotes()).collect()
+    }
+
+    fn learn(&mut self, reports: &[Report]) -> bool {
+        [self.0.learn(reports), self.1.learn(reports)].contains(&true)
+    }
+
+    fn rest(&mut self) {
+        self.0.rest();
+        self.1.rest();
+    }
 }
 
 /// Which objects of a kind a run is about.
@@ -62,6 +99,11 @@ pub(crate) enum Until {
 
 /// Where a run's news goes.
 pub(crate) trait Progress {
+    /// A pass is about to make so many writes.
+    fn meter(&self, _writes: usize) -> ProgressBar {
+        ProgressBar::hidden()
+    }
+
     /// A pass has ended, and another may follow at once.
     fn passed(&mut self, reports: Vec<Report>);
 
@@ -129,17 +171,23 @@ pub(crate) async fn burst<R: Reconciler>(
     loop {
         let snapshot = reconciler.observe(connection).await?;
         let (plans, remotes) = (reconciler.plan(snapshot, Timestamp::now()), reconciler.remotes());
-        let acts: Vec<_> =
-            plans.into_iter().map(|plan| carry_out(connection, &remotes, plan, mode)).collect();
+        let meter = progress.meter(plans.iter().map(Plan::writes).sum());
+        let acts: Vec<_> = plans
+            .into_iter()
+            .map(|plan| carry_out(connection, &remotes, plan, mode, &meter))
+            .collect();
         let reports: Vec<_> = stream::iter(acts).buffered(CONCURRENT_PLANS).collect().await;
+        meter.finish_and_clear();
         let led_on = |it: &Report| {
             it.plan.leads_on && !it.applied.is_empty() && mode.dry_run == DryRun::None
         };
-        let again = reports.iter().any(|report| report.has_raced() || led_on(report));
+        let learnt = mode.dry_run == DryRun::None && reconciler.learn(&reports);
+        let again = learnt || reports.iter().any(|report| report.has_raced() || led_on(report));
         let rest = Rest::after(&reports);
         progress.passed(reports);
         passes += 1;
         if !again || passes == LONGEST_BURST {
+            reconciler.rest();
             progress.rested();
             return Ok(Rest { under_way: rest.under_way || again, ..rest });
         }
@@ -147,18 +195,18 @@ pub(crate) async fn burst<R: Reconciler>(
 }
 
 /// An error in the first burst ends the run, since it is most likely a mistake in the command.
-pub(crate) async fn run<R: Reconciler<Error = anyhow::Error>>(
+pub(crate) async fn run<R: Reconciler<Error: Into<anyhow::Error>>>(
     connection: &Connection,
     reconciler: &mut R,
     mode: Mode,
     until: Until,
     progress: &mut impl Progress,
 ) -> anyhow::Result<()> {
-    let mut rest = burst(connection, reconciler, mode, progress).await?;
+    let mut rest = burst(connection, reconciler, mode, progress).await.map_err(Into::into)?;
     while until == Until::Stopped || (until == Until::Settled && rest.under_way) {
         sleep(rest.pause).await;
         rest = burst(connection, reconciler, mode, progress).await.unwrap_or_else(|error| {
-            progress.stumbled(&format!("{error:#}"));
+            progress.stumbled(&format!("{:#}", error.into()));
             Rest { under_way: true, pause: PAUSE_AFTER_ERROR }
         });
     }

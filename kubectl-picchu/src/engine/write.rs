@@ -67,6 +67,11 @@ fn request(
             fields["metadata"]["resourceVersion"] = json!(version);
             endpoint.patch(name, &patch, &Patch::Merge(fields))?
         }
+        Change::Replace(_, object) => {
+            let mut object = object.clone();
+            object["metadata"]["resourceVersion"] = json!(version);
+            endpoint.replace(name, &post, object.to_string().into())?
+        }
         Change::ReplaceStatus(_, status) => {
             let object = json!({
                 "apiVersion": id.resource.api_version,

@@ -13,10 +13,11 @@ use url::Url;
 use crate::files::{self, Manifest};
 
 /// In the order of `kustomization.yaml`, which is the order to apply them in.
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("../../../manifests/base/crds/revisions.yaml"),
     include_str!("../../../manifests/base/crds/releasemanagers.yaml"),
     include_str!("../../../manifests/base/crds/clusters.yaml"),
+    include_str!("../../../manifests/base/crds/networkpolicysets.yaml"),
     include_str!("../../../manifests/base/settings.yaml"),
     include_str!("../../../manifests/base/label-guard.yaml"),
     include_str!("../../../manifests/base/rbac.yaml"),
@@ -169,7 +170,7 @@ impl Bundle {
 
 #[cfg(test)]
 mod tests {
-    use picchu::netpol::CLEANERS;
+    use picchu::netpol::planning::CLEANERS;
 
     use super::*;
 
@@ -179,7 +180,7 @@ mod tests {
         let mut registrations: Vec<_> = bundle.of(Component::Registration).cloned().collect();
         let hooks: Vec<_> =
             registrations.iter_mut().flat_map(|part| webhooks(&mut part.object)).collect();
-        assert_eq!(hooks.len(), 3);
+        assert_eq!(hooks.len(), 6);
         for hook in &hooks {
             let excluded = &hook["namespaceSelector"]["matchExpressions"][0]["values"];
             assert_eq!(*excluded, json!(keys::UNWATCHED_NAMESPACES));

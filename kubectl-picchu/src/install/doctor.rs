@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
 use picchu::{
+    netpol::NetworkPolicySet,
     plan::ObjectId,
     revision::{Cluster, ReleaseManager, Revision},
 };
@@ -120,12 +121,14 @@ async fn registration(connection: &Connection, bundle: &Bundle) -> Finding {
                 format!("{} is missing; run kubectl picchu install", part.id),
             ));
         };
-        if part.is("ValidatingWebhookConfiguration")
-            && webhooks(&mut live).any(|it| it["failurePolicy"] != "Fail")
-        {
+        let mut shipped = part.object.clone();
+        let closed = |hook: &&mut Value| hook["failurePolicy"] == "Fail";
+        let live: Vec<_> =
+            webhooks(&mut live).filter(closed).map(|hook| hook["name"].take()).collect();
+        if webhooks(&mut shipped).filter(closed).any(|hook| !live.contains(&hook["name"])) {
             return Ok((
                 Grade::Failed,
-                format!("{} fails open; run kubectl picchu install", part.id),
+                format!("{} lacks a webhook, or fails open; run kubectl picchu install", part.id),
             ));
         }
     }
@@ -185,6 +188,7 @@ async fn rollouts(connection: &Connection) -> Finding {
 async fn deletions(connection: &Connection) -> Finding {
     let held = [
         held::<Revision>(connection).await?,
+        held::<NetworkPolicySet>(connection).await?,
         held::<ReleaseManager>(connection).await?,
         held::<Cluster>(connection).await?,
     ]

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Context;
+use indicatif::ProgressBar;
 use k8s_openapi::{
     api::{apps::v1::Deployment, core::v1::Pod},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -250,9 +251,10 @@ async fn write(
 ) -> anyhow::Result<()> {
     let id = action.object.clone();
     let plan = Plan::idle(id.clone(), Outcome::Settled, "").then([action]);
-    let report = carry_out(connection, &Remotes::new(), plan, Mode::default()).await;
+    let report =
+        carry_out(connection, &Remotes::new(), plan, Mode::default(), &ProgressBar::hidden()).await;
     report.applied.iter().for_each(on_write);
-    let written = match report.faults.into_iter().next() {
+    let written = match report.faults.into_iter().next().map(|(_, fault)| fault) {
         None => Ok(()),
         Some(fault) if fault.is_denial() => Err(anyhow::Error::from(Refusal::Denied(fault))),
         Some(fault) => Err(fault.into()),

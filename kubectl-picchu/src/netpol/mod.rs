@@ -1,126 +1,150 @@
-//! Gathering the facts for creating or deleting one owned NetworkPolicy.
+//! Writing owned NetworkPolicies. None of these touches a policy that is not the owner's.
+//!
+//! ```no_run
+//! use kubectl_picchu::netpol;
+//! use picchu::netpol::{Declaration, Owner, ProfileRegistry, resolve};
+//!
+//! # async fn example(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let mut declaration = Declaration::default();
+//! (declaration.name, declaration.profile) = ("isolate".into(), "deny-all".into());
+//! let policy = resolve(&declaration, &ProfileRegistry::default())?;
+//! let owner = Owner::new("apps", "Deployment", Some("platform"), "gateway");
+//! for (namespace, result) in netpol::copy_to_namespaces(client, &owner, &policy, &["a", "b"]).await? {
+//!     println!("{namespace}: {result:?}");
+//! }
+//! # Ok(())
+//! # }
+//! ```
 
-use std::{collections::BTreeMap, str::FromStr};
+mod network;
+mod operations;
+mod owners;
+mod sync;
 
-use anyhow::{Context, bail};
-use jiff::Timestamp;
-use k8s_openapi::{
-    api::networking::v1::NetworkPolicy, apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
+use std::time::Duration;
+
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::Client;
+pub(crate) use network::{Reading, read_cluster, read_files, with_workloads};
+pub(crate) use operations::{Delete, Write};
+pub(crate) use owners::OwnerName;
 use picchu::{
-    netpol::{self, Declaration, Owner, Profile},
-    plan::{ObjectId, Plan},
+    names::Syntax,
+    netpol::{Owner, ResolvedNetworkPolicySpec, planning::Verb},
+    plan::{ObjectId, Outcome},
 };
+pub(crate) use sync::{PolicySync, SyncArgs};
 
-use crate::engine::{Connection, Discovery, Reconciler, Served};
+use crate::engine::{self, Connection, Discovery, Error, Fault, Journal, Mode, Reconciler, Report};
 
-/// `KIND/NAME`, as typed.
-#[derive(Clone)]
-pub(crate) struct OwnerName {
-    kind: String,
-    name: String,
+/// Creates the policy, unless the owner has one of its name. It is an error if someone else has.
+pub async fn create(
+    client: Client,
+    owner: &Owner,
+    policy: &ResolvedNetworkPolicySpec,
+) -> Result<(), Error> {
+    let reports =
+        write(client, Verb::Create, owner, policy, vec![policy.namespace_for(owner)]).await?;
+    reports.into_iter().try_for_each(result)
 }
 
-impl FromStr for OwnerName {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split('/').collect::<Vec<_>>()[..] {
-            [kind, name] if !kind.is_empty() && !name.is_empty() => {
-                Ok(Self { kind: kind.into(), name: name.into() })
-            }
-            _ => Err("use KIND/NAME, such as namespace/shop or deployment/gateway"),
-        }
-    }
+/// Makes the owner's policy match, and creates it if it is missing.
+pub async fn update(
+    client: Client,
+    owner: &Owner,
+    policy: &ResolvedNetworkPolicySpec,
+) -> Result<(), Error> {
+    let reports =
+        write(client, Verb::Update, owner, policy, vec![policy.namespace_for(owner)]).await?;
+    reports.into_iter().try_for_each(result)
 }
 
-/// A policy in the connection's namespace, and whose it should be.
-pub(crate) struct Owned {
-    policy: ObjectId,
-    owner: ObjectId,
+/// Does as [`create`] does in each namespace, without the `sleep`, and gives a result for each. One
+/// that fails does not stop the others.
+pub async fn copy_to_namespaces(
+    client: Client,
+    owner: &Owner,
+    policy: &ResolvedNetworkPolicySpec,
+    namespaces: &[impl AsRef<str>],
+) -> Result<Vec<(String, Result<(), Error>)>, Error> {
+    let mut policy = policy.clone();
+    policy.sleep = Duration::ZERO;
+    let namespaces = namespaces.iter().map(|it| it.as_ref().into()).collect();
+    let reports = write(client, Verb::Create, owner, &policy, namespaces).await?.into_iter();
+    Ok(reports
+        .map(|it| (it.plan.subject.namespace.clone().unwrap_or_default(), result(it)))
+        .collect())
 }
 
-impl Owned {
-    pub(crate) async fn resolve(
-        connection: &Connection,
-        policy: &str,
-        owner: OwnerName,
-        owner_namespace: Option<String>,
-    ) -> anyhow::Result<Self> {
-        let discovery = Discovery::of(connection).await?;
-        let Served { resource, namespaced, .. } = discovery.find(&owner.kind)?;
-        let namespace = match (namespaced, owner_namespace) {
-            (true, namespace) => Some(namespace.unwrap_or_else(|| connection.namespace().into())),
-            (false, None) => None,
-            (false, Some(_)) => {
-                bail!("a {} has no namespace; remove --owner-namespace", resource.kind)
-            }
-        };
-        Ok(Self {
-            policy: ObjectId::named::<NetworkPolicy>(connection.namespace(), policy),
-            owner: ObjectId { resource: resource.clone(), namespace, name: owner.name },
-        })
-    }
-
-    fn owner(&self) -> Owner {
-        let ObjectId { resource, namespace, name } = self.owner.clone();
-        Owner { group: resource.group, kind: resource.kind, namespace, name }
-    }
+/// Deletes the policy. One that is absent is no error, and one that is someone else's is.
+pub async fn delete(
+    client: Client,
+    owner: &Owner,
+    policy: &ResolvedNetworkPolicySpec,
+) -> Result<(), Error> {
+    let id = policy_id(&policy.namespace_for(owner), &policy.name)?;
+    let delete = Delete { policy: id, owner: Some(owner.clone()), delay: policy.sleep };
+    run(&client.into(), delete).await?.into_iter().try_for_each(result)
 }
 
-pub(crate) struct Create {
-    pub owned: Owned,
-    pub profile: Profile,
-    pub pod_labels: BTreeMap<String, String>,
-}
-
-impl Reconciler for Create {
-    type Snapshot = (Declaration, Option<NetworkPolicy>);
-    type Error = anyhow::Error;
-
-    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Self::Snapshot> {
-        let (Owned { policy, owner: id }, owner) = (&self.owned, self.owned.owner());
-        let metadata = connection
-            .metadata(id)
-            .await
-            .with_context(|| format!("cannot read the owner, {owner}"))?;
-        let metadata = metadata.with_context(|| {
-            let elsewhere = if id.namespace.is_some() { ", or --owner-namespace" } else { "" };
-            format!("the owner, {owner}, does not exist; check --owner{elsewhere}")
-        })?;
-        let declaration = Declaration {
-            namespace: connection.namespace().into(),
-            name: policy.name.clone(),
-            pod_labels: self.pod_labels.clone(),
-            profile: self.profile,
-            reference: OwnerReference {
-                api_version: id.resource.api_version.clone(),
-                kind: owner.kind.clone(),
-                name: owner.name.clone(),
-                uid: metadata.uid.unwrap_or_default(),
-                ..OwnerReference::default()
-            },
-            owner,
-        };
-        Ok((declaration, connection.get(policy).await?))
-    }
-
-    fn plan(&self, (declaration, existing): Self::Snapshot, _: Timestamp) -> Vec<Plan> {
-        vec![netpol::plan_create(&declaration, existing.as_ref())]
+/// Deletes the policy if it is the owner's, and says whether it did.
+pub async fn delete_if_owned(
+    client: Client,
+    owner: &Owner,
+    namespace: &str,
+    name: &str,
+) -> Result<bool, Error> {
+    let delete = Delete {
+        policy: policy_id(namespace, name)?,
+        owner: Some(owner.clone()),
+        delay: Duration::ZERO,
+    };
+    let Some(report) = run(&client.into(), delete).await?.pop() else { return Ok(false) };
+    match report.faults.into_iter().next() {
+        Some((_, fault)) => Err(fault.into()),
+        None => Ok(!report.applied.is_empty()),
     }
 }
 
-pub(crate) struct Delete(pub Owned);
+async fn write(
+    client: Client,
+    verb: Verb,
+    owner: &Owner,
+    policy: &ResolvedNetworkPolicySpec,
+    namespaces: Vec<String>,
+) -> Result<Vec<Report>, Fault> {
+    let connection = Connection::from(client);
+    let owner =
+        owners::locate(&Discovery::of(&connection).await?, owner).map_err(Fault::Declined)?;
+    run(&connection, Write::new(verb, policy.clone(), owner, namespaces, false)).await
+}
 
-impl Reconciler for Delete {
-    type Snapshot = Option<NetworkPolicy>;
-    type Error = anyhow::Error;
+async fn run(
+    connection: &Connection,
+    mut reconciler: impl Reconciler<Error = Fault>,
+) -> Result<Vec<Report>, Fault> {
+    let mut journal = Journal::default();
+    engine::burst(connection, &mut reconciler, Mode::default(), &mut journal).await?;
+    Ok(journal.0)
+}
 
-    async fn observe(&mut self, connection: &Connection) -> anyhow::Result<Self::Snapshot> {
-        Ok(connection.get(&self.0.policy).await?)
+fn result(Report { plan, .. }: Report) -> Result<(), Error> {
+    let failed = plan.outcome >= Outcome::Failed;
+    if failed {
+        Err(Fault::Declined(format!("{}: {}", plan.subject, plan.summary)).into())
+    } else {
+        Ok(())
     }
+}
 
-    fn plan(&self, existing: Self::Snapshot, _: Timestamp) -> Vec<Plan> {
-        vec![netpol::plan_delete(self.0.policy.clone(), &self.0.owner(), existing.as_ref())]
+/// The names go into a URL.
+fn policy_id(namespace: &str, name: &str) -> Result<ObjectId, Fault> {
+    for (text, syntax, what) in
+        [(namespace, Syntax::DnsLabel, "namespace"), (name, Syntax::DnsSubdomain, "policy")]
+    {
+        syntax
+            .check(text)
+            .map_err(|why| Fault::Declined(format!("{text:?} is no {what}'s name: {why}")))?;
     }
+    Ok(ObjectId::named::<NetworkPolicy>(namespace, name))
 }

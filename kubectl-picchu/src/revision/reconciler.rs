@@ -20,9 +20,9 @@ use picchu::{
 };
 
 use super::{AlertSource, Fleets, Gate, NoPrometheus};
-use crate::engine::{self, Connection, Error, Fault, Journal, Mode, Reconciler, Remotes, Scope};
-
-const CONCURRENT_READS: usize = 8;
+use crate::engine::{
+    self, CONCURRENT_READS, Connection, Error, Fault, Journal, Mode, Reconciler, Remotes, Scope,
+};
 
 /// Does all that can be done now for one Revision: repairs its labels, applies the gate, takes its
 /// rollout as far as it can go without waiting, and writes its status.
@@ -45,7 +45,7 @@ pub async fn reconcile(
     engine::burst(&client.into(), &mut reconciler, Mode::default(), &mut journal).await?;
     let mut requeue = Requeue::No;
     for report in journal.0.into_iter().filter(|report| report.plan.role != Role::Bystander) {
-        if let Some(fault) = report.faults.into_iter().next() {
+        if let Some((_, fault)) = report.faults.into_iter().next() {
             return Err(fault.into());
         }
         if report.plan.role == Role::Subject {
@@ -227,7 +227,7 @@ impl Observer {
 
     fn absent(&self, id: ObjectId) -> Plan {
         match (self.found, self.intent.purpose) {
-            (false, _) => not_found(id),
+            (false, _) => Plan::not_found(id),
             (true, Purpose::Release) => Plan::idle(id, Outcome::Failed, "it has been deleted"),
             (true, _) => Plan::idle(id, Outcome::Settled, "it has been deleted"),
         }
@@ -351,13 +351,4 @@ async fn look_before_creating(snapshot: &mut Snapshot, remotes: &Remotes) {
             inventory.objects.push(found);
         }
     }
-}
-
-pub(super) fn not_found(id: ObjectId) -> Plan {
-    let (namespace, kinds) = (id.namespace.clone().unwrap_or_default(), id.resource.plural.clone());
-    Plan::idle(
-        id,
-        Outcome::Unknown,
-        format!("not found in namespace {namespace}; see kubectl get {kinds} -A"),
-    )
 }

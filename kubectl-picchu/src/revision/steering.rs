@@ -12,7 +12,6 @@ use picchu::{
     },
 };
 
-use super::reconciler::not_found;
 use crate::engine::{Connection, Fault, Reconciler, Refusal};
 
 /// The Revisions and ReleaseManagers of the caller's namespace.
@@ -36,7 +35,7 @@ impl Records {
             Some(unreadable) => {
                 Plan::idle(id.clone(), Outcome::Unknown, unreadable.to_string()).into()
             }
-            None => not_found(id.clone()).into(),
+            None => Plan::not_found(id.clone()).into(),
         })
     }
 
@@ -83,7 +82,7 @@ impl Reconciler for Steer {
     fn plan(&self, facts: Self::Snapshot, now: Timestamp) -> Vec<Plan> {
         let plans = facts.into_iter().map(|(id, revision, managers)| {
             revision.map_or_else(
-                || not_found(id),
+                || Plan::not_found(id),
                 |it| planning::plan_steering(&it, &managers, self.1, now),
             )
         });

@@ -11,7 +11,7 @@ use kube::{
 };
 use picchu::{
     keys,
-    plan::{Listed, ObjectId},
+    plan::ObjectId,
     revision::planning::{Apis, Errand, Inventory},
 };
 
@@ -73,14 +73,15 @@ impl Outpost {
         Ok(Inventory {
             apis: self.apis.clone(),
             objects: objects.collect(),
-            pods: whole(pods)?,
-            slices: whole(slices)?,
+            pods: pods.whole()?,
+            slices: slices.whole()?,
             census: if errand.census { self.census(&errand.namespace).await } else { None },
         })
     }
 
     async fn list(&self, resource: ApiResource, listing: Listing<'_>) -> Result<Objects, Fault> {
-        let objects = whole(self.connection.list_of::<DynamicObject>(&resource, listing).await?)?;
+        let objects =
+            self.connection.list_of::<DynamicObject>(&resource, listing).await?.whole()?;
         let id = |it: &DynamicObject| ObjectId {
             resource: resource.clone(),
             namespace: it.namespace(),
@@ -96,10 +97,4 @@ impl Outpost {
             self.discovery.listable_in_namespaces().into_iter().filter(|it| it.kind != "Endpoints");
         Some(try_join_all(kinds.map(|kind| self.list(kind, listing))).await.ok()?.concat())
     }
-}
-
-/// A pod that is not counted could be one that serves.
-fn whole<K>(listed: Listed<K>) -> Result<Vec<K>, Fault> {
-    let unreadable = listed.unreadable.into_iter().next();
-    unreadable.map_or(Ok(listed.objects), |it| Err(Fault::Unreadable(it.into())))
 }

@@ -916,6 +916,13 @@ spec:
                     namespace:
                       description: "An existing namespace to deploy into. Default: `APP-NAME`, which picchu creates."
                       type: string
+                    networkPolicies:
+                      description: >-
+                        Built-in NetworkPolicy profiles for its namespace, such as deny-all-ingress. In
+                        a namespace that `namespace` names, they apply to the app's pods alone.
+                      items:
+                        type: string
+                      type: array
                     podAnnotations:
                       additionalProperties:
                         type: string

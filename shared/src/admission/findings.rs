@@ -6,6 +6,8 @@ use std::{
     str::FromStr,
 };
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
+
 use crate::{
     names::Syntax,
     text::{Quoted, Spelled},
@@ -127,6 +129,28 @@ impl Findings {
         let value = value.into();
         if value < 0 {
             self.refuse(path, format_args!("Invalid value {value}: use 0 or more"));
+        }
+    }
+
+    /// Checks that a selector's operator is known, and has values if it takes any.
+    pub(crate) fn requirement(&mut self, path: Path<'_>, requirement: &LabelSelectorRequirement) {
+        let has_values = requirement.values.as_ref().is_some_and(|values| !values.is_empty());
+        match (requirement.operator.as_str(), has_values) {
+            ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
+            (operator @ ("In" | "NotIn"), false) => {
+                self.refuse(
+                    path.field("values"),
+                    format_args!("Required value: {operator} needs one"),
+                );
+            }
+            (operator @ ("Exists" | "DoesNotExist"), true) => {
+                self.refuse(path.field("values"), format_args!("Forbidden: {operator} takes none"));
+            }
+            (operator, _) => self.invalid(
+                path.field("operator"),
+                operator,
+                "use In, NotIn, Exists or DoesNotExist",
+            ),
         }
     }
 

@@ -5,6 +5,7 @@ mod offline;
 mod review;
 mod schema;
 mod shape;
+mod spec;
 mod verdict;
 
 pub use findings::Violation;
@@ -23,6 +24,8 @@ pub struct Facts<'a> {
     pub restore_users: &'a [String],
     /// Whether the request's namespace is being deleted.
     pub namespace_terminating: bool,
+    /// What there is to know of that namespace, if it is guarded.
+    pub guard: Option<netpol::planning::Guard<'a>>,
 }
 
 /// How far validation gets without the API server.
@@ -31,7 +34,7 @@ pub enum Ruling {
     /// All the way.
     Decided(Verdict),
     /// The verdict depends on the requester's rights.
-    Ask(netpol::Inquiry),
+    Ask(netpol::planning::Inquiry),
 }
 
 /// The verdict of `/mutate`.
@@ -41,7 +44,9 @@ pub fn mutate(request: &Request<'_>) -> Verdict {
     }
     match (request.kind, request.object) {
         (Kind::Revision, Some(object)) => revision::mutate(object.get()),
-        (Kind::Revision | Kind::NetworkPolicy | Kind::Other, _) => Verdict::default(),
+        (Kind::Revision | Kind::NetworkPolicy | Kind::NetworkPolicySet | Kind::Other, _) => {
+            Verdict::default()
+        }
     }
 }
 
@@ -50,6 +55,7 @@ pub fn validate(request: &Request<'_>, facts: Facts<'_>) -> Ruling {
     let ruling = request.shape().and_then(|shape| match request.kind {
         Kind::Revision => revision::admit(request, shape).map(Ruling::Decided),
         Kind::NetworkPolicy => netpol::admit(request, facts),
+        Kind::NetworkPolicySet => netpol::admit_set(request, shape).map(Ruling::Decided),
         Kind::Other => Ok(Ruling::Decided(Verdict::warning(
             "picchu has no rules for this resource: narrow the webhook's registration".into(),
         ))),

@@ -1,4 +1,4 @@
-//! All of admission for an object that is being created, with no cluster: schema, mutation and
+//! All of admission for an object from a file, with no cluster: schema, mutation and
 //! validation, in the API server's order.
 
 use kube::core::TypeMeta;
@@ -7,12 +7,17 @@ use serde_json::{Value, value::to_raw_value};
 use super::{
     Denial, Facts, Kind, Request, Ruling, Verdict, Violation, mutate, schema::Schemas, validate,
 };
-use crate::keys;
+use crate::{
+    keys,
+    netpol::{Declaration, planning::Network},
+    text::listed,
+};
 
 /// Judges objects from files.
 pub struct Offline<'a> {
     schemas: Schemas,
     namespace: &'a str,
+    cluster: &'a Network,
 }
 
 /// What a cluster would say to an object.
@@ -32,9 +37,9 @@ pub enum Judgement {
 }
 
 impl<'a> Offline<'a> {
-    /// `namespace` is for objects that name none.
-    pub fn new(namespace: &'a str) -> Self {
-        Self { schemas: Schemas::default(), namespace }
+    /// `namespace` is for objects that name none, and `cluster` is what exists already.
+    pub fn new(namespace: &'a str, cluster: &'a Network) -> Self {
+        Self { schemas: Schemas::default(), namespace, cluster }
     }
 
     /// Leaves `object` as the cluster would store it.
@@ -42,6 +47,7 @@ impl<'a> Offline<'a> {
         let misshapen = self.schemas.check(&types.api_version, &types.kind, object);
         let kind = match (types.api_version.split_once('/'), types.kind.as_str()) {
             (Some((keys::GROUP, _)), "Revision") => Kind::Revision,
+            (Some((keys::GROUP, _)), "NetworkPolicySet") => Kind::NetworkPolicySet,
             (Some(("networking.k8s.io", _)), "NetworkPolicy") => Kind::NetworkPolicy,
             _ if misshapen.is_some() => Kind::Other,
             _ => return Judgement::Skipped,
@@ -49,11 +55,11 @@ impl<'a> Offline<'a> {
         let (Verdict { denial, warnings, .. }, condition) = match self.rules(kind, object) {
             Ok(Ruling::Decided(verdict)) => (verdict, None),
             Ok(Ruling::Ask(inquiry)) => {
-                let owners: Vec<_> =
-                    inquiry.claims().iter().map(|claim| claim.owner.to_string()).collect();
+                let (verdict, owners) = inquiry.decide_for_its_owners();
                 (
-                    Verdict::default(),
-                    Some(format!("for someone who may update {}", owners.join(" and "))),
+                    verdict,
+                    (!owners.is_empty())
+                        .then(|| format!("for someone who may update {}", listed(owners))),
                 )
             }
             Err(error) => (Denial::Malformed(error.to_string()).into(), None),
@@ -73,7 +79,21 @@ impl<'a> Offline<'a> {
             object["metadata"]["namespace"].as_str().unwrap_or(self.namespace).to_owned();
         let patch = mutate(&Request::create(kind, &namespace, &to_raw_value(object)?)).patch;
         json_patch::patch(object, &patch)?;
-        Ok(validate(&Request::create(kind, &namespace, &to_raw_value(object)?), Facts::default()))
+        let mut old = None;
+        if kind == Kind::NetworkPolicy {
+            // The API server checks the spec itself, before any webhook.
+            Declaration::from_document(object)?.checked_spec()?;
+            let stored = self
+                .cluster
+                .policy(&namespace, object["metadata"]["name"].as_str().unwrap_or_default());
+            old = stored.map(to_raw_value).transpose()?;
+        }
+        let new = to_raw_value(object)?;
+        let request =
+            Request { old_object: old.as_deref(), ..Request::create(kind, &namespace, &new) };
+        Ok(self
+            .cluster
+            .guarding(&namespace, |guard| validate(&request, Facts { guard, ..Facts::default() })))
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Kind {
     Revision,
     /// A NetworkPolicy.
     NetworkPolicy,
+    /// A NetworkPolicySet.
+    NetworkPolicySet,
     /// Anything else, subresources included.
     Other,
 }
@@ -119,6 +121,7 @@ impl<'a> Review<'a> {
         let kind = match (&*request.resource.group, &*request.resource.resource) {
             _ if !request.sub_resource.is_empty() => Kind::Other,
             (keys::GROUP, "revisions") => Kind::Revision,
+            (keys::GROUP, "networkpolicysets") => Kind::NetworkPolicySet,
             ("networking.k8s.io", "networkpolicies") => Kind::NetworkPolicy,
             _ => Kind::Other,
         };
@@ -154,6 +157,18 @@ impl<'a> Request<'a> {
     /// The requester's name.
     pub fn username(&self) -> &str {
         self.user.username.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it writes a policy that has no owner's label.
+    pub fn is_unmarked(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: kube::core::ObjectMeta,
+        }
+        let head = self.object.and_then(|it| serde_json::from_str::<Head>(it.get()).ok());
+        head.is_some_and(|it| {
+            !it.metadata.labels.unwrap_or_default().contains_key(keys::OWNER_HASH)
+        })
     }
 
     /// The larger of the two objects' shapes, or a denial if they cannot be objects at all.

@@ -1,6 +1,6 @@
-//! The rights that a change to an owned policy needs, and the verdict once they are known.
+//! The rights that a change to a policy needs, and the verdict once they are known.
 
-use super::Owner;
+use super::{Owner, guard::Strictness};
 use crate::admission::{Denial, Verdict};
 
 /// A change that is allowed if the requester may update every one of some objects.
@@ -11,18 +11,20 @@ pub struct Inquiry {
     pub(super) claims: Vec<Claim>,
     /// For a change that is allowed.
     pub(super) warning: Option<String>,
+    /// What becomes of an opening that the requester has no right to make.
+    pub(super) strictness: Option<Strictness>,
 }
 
 /// One object that the requester must be able to update.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
-    /// The object.
-    pub owner: Owner,
+    /// The object. `None` stands for all Namespaces, which only an administrator may update.
+    pub owner: Option<Owner>,
     pub(super) role: Role,
 }
 
 /// What an owner has to do with the change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     /// It owns the stored policy, and goes on doing so.
     Staying,
@@ -32,6 +34,8 @@ pub(super) enum Role {
     Arriving,
     /// A new owner reference names it.
     Referenced,
+    /// The change undercuts its isolation, as this says.
+    Opened(String),
 }
 
 /// What the API server said of one claim.
@@ -48,10 +52,14 @@ pub enum Access {
 }
 
 impl Claim {
+    pub(super) fn of_administrator(what: String) -> Self {
+        Self { owner: None, role: Role::Opened(what) }
+    }
+
     /// The namespace to ask about, given whether the owner's kind is namespaced. `None` if the
     /// mark states the other scope, and `Some("")` for a cluster-scoped owner.
     pub fn namespace_if(&self, namespaced: bool) -> Option<&str> {
-        match (self.owner.namespace.as_deref(), namespaced) {
+        match (self.owner.as_ref()?.namespace.as_deref(), namespaced) {
             (Some(namespace), true) => Some(namespace),
             (None, false) => Some(""),
             // An owner reference does not say which scope it means.
@@ -61,9 +69,13 @@ impl Claim {
     }
 
     /// Whether an administrator may stand in when the owner's kind is gone. Otherwise nobody could
-    /// ever remove the policy.
+    /// ever remove the policy, or open anything beside it.
     pub fn admits_administrator(&self) -> bool {
-        self.role == Role::Leaving
+        self.role == Role::Leaving || self.is_for_an_opening()
+    }
+
+    fn is_for_an_opening(&self) -> bool {
+        matches!(self.role, Role::Opened(_))
     }
 }
 
@@ -75,41 +87,63 @@ impl Inquiry {
 
     /// The verdict, given an answer for each claim in order. A missing answer is a refusal.
     pub fn decide(self, answers: &[Access]) -> Verdict {
-        let mut answers = answers.iter();
-        let objections: Vec<String> = (self.claims.iter())
-            .filter_map(|claim| self.objection(claim, answers.next().unwrap_or(&Access::Refused)))
-            .collect();
+        let (mut objections, mut warnings) = (vec![], vec![]);
+        for (index, claim) in self.claims.iter().enumerate() {
+            let objection = self.objection(claim, answers.get(index).unwrap_or(&Access::Refused));
+            if claim.is_for_an_opening() && self.strictness == Some(Strictness::Warn) {
+                warnings.extend(objection.map(|it| format!("NetworkPolicy {} {it}", self.policy)));
+            } else {
+                objections.extend(objection);
+            }
+        }
         if objections.is_empty() {
-            return self.warning.map(Verdict::warning).unwrap_or_default();
+            warnings.extend(self.warning);
+            return Verdict { warnings, ..Verdict::default() };
         }
         Denial::Forbidden(format!("NetworkPolicy {} {}", self.policy, objections.join("; it ")))
             .into()
     }
 
-    fn objection(&self, claim: &Claim, access: &Access) -> Option<String> {
-        let (owner, user) = (&claim.owner, &self.user);
-        let relation = match claim.role {
-            Role::Staying | Role::Leaving => "is owned by",
-            Role::Arriving => "would be owned by",
-            Role::Referenced => "would have an owner reference to",
+    /// The verdict for someone who may update the policy's own owners and no other, and those owners.
+    pub(crate) fn decide_for_its_owners(self) -> (Verdict, Vec<Owner>) {
+        let answer = |claim: &Claim| {
+            if claim.is_for_an_opening() { Access::Refused } else { Access::Granted }
         };
-        let obstacle = match (access, claim.role) {
+        let own = self.claims.iter().filter(|claim| !claim.is_for_an_opening());
+        let owners = own.filter_map(|claim| claim.owner.clone()).collect();
+        let answers: Vec<_> = self.claims.iter().map(answer).collect();
+        (self.decide(&answers), owners)
+    }
+
+    fn objection(&self, claim: &Claim, access: &Access) -> Option<String> {
+        let owner = claim.owner.as_ref().map_or("all Namespaces".into(), Owner::to_string);
+        let relation = match &claim.role {
+            Role::Staying | Role::Leaving => format!("is owned by {owner}"),
+            Role::Arriving => format!("would be owned by {owner}"),
+            Role::Referenced => format!("would have an owner reference to {owner}"),
+            Role::Opened(what) => what.clone(),
+        };
+        let user = &self.user;
+        let obstacle = match (access, &claim.role) {
             (Access::Granted, _) => return None,
-            (Access::Refused, _) => {
-                format!("which user {user:?} may not update: ask someone who may")
+            (Access::Refused, Role::Opened(_)) => {
+                format!(": that takes someone who may update {owner}")
             }
-            (Access::NoSuchKind, Role::Staying | Role::Leaving) => {
-                "but the cluster has no such kind at that scope: \
+            (Access::Refused, _) => {
+                format!(", which user {user:?} may not update: ask someone who may")
+            }
+            (Access::NoSuchKind, Role::Staying | Role::Leaving | Role::Opened(_)) => {
+                ", but the cluster has no such kind at that scope: \
                  someone who may update all Namespaces can delete the policy"
                     .into()
             }
             (Access::NoSuchKind, Role::Arriving | Role::Referenced) => {
-                "but the cluster has no such kind at that scope: see kubectl api-resources".into()
+                ", but the cluster has no such kind at that scope: see kubectl api-resources".into()
             }
             (Access::Unanswered(why), _) => {
-                format!("and the rights of user {user:?} could not be checked ({why}): try again")
+                format!(", and the rights of user {user:?} could not be checked ({why}): try again")
             }
         };
-        Some(format!("{relation} {owner}, {obstacle}"))
+        Some(relation + &obstacle)
     }
 }

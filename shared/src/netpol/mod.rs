@@ -1,14 +1,57 @@
 //! Owned NetworkPolicies: whoever may update the owner may change its policies, and nobody else.
+//!
+//! ```
+//! use picchu::netpol::{Declaration, ProfileRegistry, resolve};
+//!
+//! let mut declaration = Declaration::default();
+//! declaration.name = "isolate".into();
+//! declaration.profile = "deny-all".into();
+//! let policy = resolve(&declaration, &ProfileRegistry::default())?;
+//! assert_eq!(policy.policy_types, ["Ingress", "Egress"]);
+//! # Ok::<(), picchu::netpol::Invalid>(())
+//! ```
 
+mod audit;
+mod declaration;
+mod guard;
 mod inquiry;
+mod network;
+mod operations;
 mod owner;
 mod ownership;
-mod planner;
 mod profile;
+mod record;
+mod resolve;
+mod rules;
+mod set;
+mod spec;
+mod sync;
+#[cfg(test)]
+mod testing;
+mod traffic;
 
-pub use inquiry::{Access, Claim, Inquiry};
+pub use declaration::Declaration;
 pub use owner::Owner;
-pub use ownership::CLEANERS;
 pub(crate) use ownership::admit;
-pub use planner::{Declaration, plan_create, plan_delete};
-pub use profile::Profile;
+pub(crate) use profile::BuiltIn;
+pub use profile::ProfileRegistry;
+pub(crate) use record::Wanted;
+pub use resolve::{Invalid, ResolvedNetworkPolicySpec, resolve};
+pub use set::NetworkPolicySet;
+pub(crate) use set::admit as admit_set;
+
+/// What the webhook and the plugin need to gather facts for the rules, and to call them.
+#[doc(hidden)]
+pub mod planning {
+    pub use super::{
+        audit::{Finding, Listing, Severity, audit, list},
+        guard::{Guard, Strictness},
+        inquiry::{Access, Claim, Inquiry},
+        network::{Decision, Endpoint, Link, Network, Side, WORKLOAD_KINDS, Workload},
+        operations::{Operation, Verb, plan_delete},
+        ownership::CLEANERS,
+        record::Source,
+        sync::{Presence, Snapshot, plan},
+        traffic::{Policy, Protocol},
+    };
+}

@@ -46,23 +46,33 @@ impl Operation<'_> {
     pub fn plan(&self, namespace: &str, existing: Option<&NetworkPolicy>) -> Plan {
         let (policy, owner) = (self.policy, self.owner);
         let id = ObjectId::named::<NetworkPolicy>(namespace, &policy.name);
-        let says = |outcome, summary: String| Plan { delay: policy.sleep, ..Plan::idle(id.clone(), outcome, summary) };
+        let says = |outcome, summary: String| Plan {
+            delay: policy.sleep,
+            ..Plan::idle(id.clone(), outcome, summary)
+        };
         let source = policy.source_for(owner);
         if source.as_ref().is_some_and(|source| source.id() == id) {
             return says(Outcome::Failed, "it is its own source; name another namespace".into());
         }
         let holder = existing.and_then(|existing| other_holder(existing, owner));
         if let Some(holder) = holder.as_ref().filter(|_| !self.adopt) {
-            let summary = format!("it already exists and {holder}; choose another name, or pass --adopt");
+            let summary =
+                format!("it already exists and {holder}; choose another name, or pass --adopt");
             return says(Outcome::Failed, summary);
         }
         let spec = match source {
-            Some(source) => self.source.as_ref().map(Record::spec_to_copy).ok_or(source.is_missing()),
+            Some(source) => {
+                self.source.as_ref().map(Record::spec_to_copy).ok_or(source.is_missing())
+            }
             None => Ok(policy.spec()),
         };
         if let Some(existing) = existing.filter(|_| holder.is_none() && self.verb == Verb::Create) {
-            let differs = || "its rules differ from these and were left alone; netpol update replaces them".into();
-            let warning = spec.map_or_else(Some, |spec| (spec != live_spec(existing)).then(differs));
+            let differs = || {
+                "its rules differ from these and were left alone; netpol update replaces them"
+                    .into()
+            };
+            let warning =
+                spec.map_or_else(Some, |spec| (spec != live_spec(existing)).then(differs));
             let plan = says(Outcome::Settled, format!("it already exists, owned by {owner}"));
             return Plan { warnings: Vec::from_iter(warning), ..plan };
         }
@@ -83,20 +93,33 @@ impl Operation<'_> {
             ));
         }
         if keys::UNWATCHED_NAMESPACES.contains(&namespace) {
-            warnings.push(format!("the webhook does not see {namespace}, so ownership is not enforced there"));
+            warnings.push(format!(
+                "the webhook does not see {namespace}, so ownership is not enforced there"
+            ));
         }
         warnings
     }
 }
 
 /// Deletes the policy if it is `owner`'s, or with no owner given, whoever's it is.
-pub fn plan_delete(id: ObjectId, owner: Option<&Owner>, existing: Option<&NetworkPolicy>, delay: Duration) -> Plan {
+pub fn plan_delete(
+    id: ObjectId,
+    owner: Option<&Owner>,
+    existing: Option<&NetworkPolicy>,
+    delay: Duration,
+) -> Plan {
     let says = |outcome, summary: String| Plan { delay, ..Plan::idle(id, outcome, summary) };
-    let Some(existing) = existing else { return says(Outcome::Settled, "it does not exist".into()) };
+    let Some(existing) = existing else {
+        return says(Outcome::Settled, "it does not exist".into());
+    };
     if let Some(holder) = owner.and_then(|owner| other_holder(existing, owner)) {
-        return says(Outcome::Failed, format!("it {holder}, so it was not deleted; --force deletes it anyway"));
+        return says(
+            Outcome::Failed,
+            format!("it {holder}, so it was not deleted; --force deletes it anyway"),
+        );
     }
-    let was = Owner::of(&existing.metadata).map_or("it had no owner".into(), |it| format!("it was owned by {it}"));
+    let was = Owner::of(&existing.metadata)
+        .map_or("it had no owner".into(), |it| format!("it was owned by {it}"));
     says(Outcome::Settled, was).then([Action::delete(existing)])
 }
 
@@ -115,16 +138,25 @@ mod tests {
         Owner::new("", "Thing", namespace, "a")
     }
 
-    fn plan(verb: Verb, declaration: &Value, owner: &Owner, existing: Option<&NetworkPolicy>, adopt: bool) -> Plan {
-        let declaration = serde_json::from_value(merged(json!({ "name": "deny" }), declaration)).unwrap();
+    fn plan(
+        verb: Verb,
+        declaration: &Value,
+        owner: &Owner,
+        existing: Option<&NetworkPolicy>,
+        adopt: bool,
+    ) -> Plan {
+        let declaration =
+            serde_json::from_value(merged(json!({ "name": "deny" }), declaration)).unwrap();
         let policy = &resolve(&declaration, &ProfileRegistry::default()).unwrap();
-        let reference = json!({ "apiVersion": "v1", "kind": "Thing", "name": "a", "uid": format!("{owner}") });
+        let reference =
+            json!({ "apiVersion": "v1", "kind": "Thing", "name": "a", "uid": format!("{owner}") });
         let reference = serde_json::from_value(reference).unwrap();
         Operation { verb, policy, owner, reference, source: None, adopt }.plan("shop", existing)
     }
 
     fn written(plan: &Plan) -> NetworkPolicy {
-        let (Change::Create(policy) | Change::Replace(_, policy)) = &plan.stages[0][0].change else {
+        let (Change::Create(policy) | Change::Replace(_, policy)) = &plan.stages[0][0].change
+        else {
             panic!("{plan:?}")
         };
         serde_json::from_value(policy.clone()).unwrap()
@@ -132,11 +164,16 @@ mod tests {
 
     #[test]
     fn the_owner_reference_is_set_only_where_kubernetes_honours_it() {
-        for (namespace, referenced, warned) in [(None, true, false), (Some("shop"), true, true), (Some("platform"), false, false)] {
+        for (namespace, referenced, warned) in
+            [(None, true, false), (Some("shop"), true, true), (Some("platform"), false, false)]
+        {
             let plan = plan(Verb::Create, &json!({}), &thing(namespace), None, false);
             let metadata = written(&plan).metadata;
             assert_eq!(Owner::of(&metadata), Some(thing(namespace)));
-            assert_eq!((metadata.owner_references.is_some(), plan.warnings.len()), (referenced, warned.into()));
+            assert_eq!(
+                (metadata.owner_references.is_some(), plan.warnings.len()),
+                (referenced, warned.into())
+            );
         }
     }
 
@@ -144,10 +181,16 @@ mod tests {
     fn a_policy_that_is_not_the_owners_is_touched_only_on_request() {
         let (mine, none) = (thing(Some("platform")), json!({}));
         let theirs = written(&plan(Verb::Create, &none, &thing(None), None, false));
-        for (existing, reason) in [(theirs, "is owned by Thing a"), (NetworkPolicy::default(), "has no owner")] {
-            let delete = |owner| plan_delete(ObjectId::of(&existing), owner, Some(&existing), Duration::ZERO);
+        for (existing, reason) in
+            [(theirs, "is owned by Thing a"), (NetworkPolicy::default(), "has no owner")]
+        {
+            let delete = |owner| {
+                plan_delete(ObjectId::of(&existing), owner, Some(&existing), Duration::ZERO)
+            };
             let write = |verb, adopt| plan(verb, &none, &mine, Some(&existing), adopt);
-            for plan in [write(Verb::Create, false), write(Verb::Update, false), delete(Some(&mine))] {
+            for plan in
+                [write(Verb::Create, false), write(Verb::Update, false), delete(Some(&mine))]
+            {
                 assert!(plan.stages.is_empty() && plan.summary.contains(reason), "{plan:?}");
                 assert_eq!(plan.outcome, Outcome::Failed);
             }
@@ -159,19 +202,36 @@ mod tests {
 
     #[test]
     fn create_leaves_what_exists_and_update_makes_it_match() {
-        let (owner, labelled) = (thing(None), json!({ "profile": "deny-all", "labels": { "old": "" } }));
+        let (owner, labelled) =
+            (thing(None), json!({ "profile": "deny-all", "labels": { "old": "" } }));
         let mut existing = written(&plan(Verb::Create, &labelled, &owner, None, false));
         existing.metadata.labels.get_or_insert_default().insert("theirs".into(), String::new());
-        let again = |verb, declaration: &Value| plan(verb, declaration, &owner, Some(&existing), false);
+        let again =
+            |verb, declaration: &Value| plan(verb, declaration, &owner, Some(&existing), false);
         let other = json!({ "profile": "deny-all-egress", "labels": { "new": "" } });
-        let cases = [(Verb::Create, &labelled, 0, 0), (Verb::Create, &other, 0, 1), (Verb::Update, &labelled, 0, 0), (Verb::Update, &other, 1, 0)];
+        let cases = [
+            (Verb::Create, &labelled, 0, 0),
+            (Verb::Create, &other, 0, 1),
+            (Verb::Update, &labelled, 0, 0),
+            (Verb::Update, &other, 1, 0),
+        ];
         for (verb, declaration, writes, warnings) in cases {
             let plan = again(verb, declaration);
-            assert_eq!((plan.outcome, plan.stages.len(), plan.warnings.len()), (Outcome::Settled, writes, warnings));
+            assert_eq!(
+                (plan.outcome, plan.stages.len(), plan.warnings.len()),
+                (Outcome::Settled, writes, warnings)
+            );
         }
         let updated = written(&again(Verb::Update, &other));
-        assert!(updated.metadata.labels.unwrap().into_keys().eq(["new", keys::OWNER_HASH, "theirs"]));
+        assert!(updated.metadata.labels.unwrap().into_keys().eq([
+            "new",
+            keys::OWNER_HASH,
+            "theirs"
+        ]));
         let missing = again(Verb::Update, &json!({ "fromNetworkPolicy": "base" }));
-        assert_eq!((missing.outcome, &*missing.summary), (Outcome::Failed, "its source, default/base, is missing"));
+        assert_eq!(
+            (missing.outcome, &*missing.summary),
+            (Outcome::Failed, "its source, default/base, is missing")
+        );
     }
 }

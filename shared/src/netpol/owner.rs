@@ -2,17 +2,18 @@
 
 use std::fmt;
 
-use kube::core::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::{ApiResource, GroupVersionKind, ObjectMeta};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::keys;
+use crate::{keys, plan::ObjectId};
 
 /// The object on whose behalf a policy exists.
 ///
 /// It has no uid and no version, so that it means the same after a restore or an API upgrade.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Owner {
     /// Empty for the core group.
     #[serde(default)]
@@ -38,6 +39,38 @@ pub(super) enum BadMark {
 }
 
 impl Owner {
+    /// `group` is empty for the core group, and `namespace` is `None` for a cluster-scoped object.
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+        }
+    }
+
+    /// The object with this id.
+    #[doc(hidden)]
+    pub fn at(ObjectId { resource, namespace, name }: &ObjectId) -> Self {
+        Self::new(&resource.group, &resource.kind, namespace.as_deref(), name)
+    }
+
+    /// An id to report it by. It has no version, so it serves for no request.
+    pub(super) fn id(&self) -> ObjectId {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(&self.group, "", &self.kind));
+        ObjectId { resource, namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    /// What an owner reference names, if that is of a namespaced kind and in `namespace`.
+    pub(super) fn referred_to(reference: &OwnerReference, namespace: Option<&str>) -> Self {
+        let group = reference.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        Self::new(group, &reference.kind, namespace, &reference.name)
+    }
+
+    pub(super) fn is_named_by(&self, reference: &OwnerReference) -> bool {
+        *self == Self::referred_to(reference, self.namespace.as_deref())
+    }
+
     /// The owner of a policy, if it has a mark that counts.
     pub fn of(policy: &ObjectMeta) -> Option<Self> {
         Self::read(policy).ok().flatten()
@@ -56,6 +89,7 @@ impl Owner {
     }
 
     /// Marks a policy as this owner's.
+    #[doc(hidden)]
     pub fn mark(&self, policy: &mut ObjectMeta) {
         policy.labels.get_or_insert_default().insert(keys::OWNER_HASH.into(), self.hash());
         let annotation = json!(self).to_string();

@@ -1,4 +1,4 @@
-//! The built-in profiles.
+//! Profiles: the built-in ones, and users' own.
 
 use k8s_openapi::{
     api::networking::v1::{
@@ -7,11 +7,78 @@ use k8s_openapi::{
     },
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
+use serde::Deserialize;
+use strum::VariantNames;
 
-/// A named set of rules.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-pub enum Profile {
+use super::{declaration::Profile, rules::Rules};
+use crate::{
+    admission::{Findings, Path},
+    text::listed,
+};
+
+/// Users' profiles. It decodes from the reference's form: a list of them under `networkPolicies`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ProfileRegistry {
+    pub(super) network_policies: Vec<Profile>,
+}
+
+impl ProfileRegistry {
+    /// Adds the profiles of `other`. [`resolve`](super::resolve) refuses a name that both define.
+    pub fn merge(&mut self, other: Self) {
+        self.network_policies.extend(other.network_policies);
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Profile> {
+        self.network_policies.iter().find(|profile| profile.name == name)
+    }
+
+    pub(super) fn choices(&self) -> String {
+        let own = self.network_policies.iter().take(20).map(|profile| profile.name.as_str());
+        format!("one of {}", listed(own.chain(BuiltIn::VARIANTS.iter().copied())))
+    }
+
+    pub(super) fn check(&self, findings: &mut Findings, list: Path<'_>) {
+        let mut names = std::collections::HashSet::new();
+        for (index, profile @ Profile { name, .. }) in self.network_policies.iter().enumerate() {
+            let path = list.item(index, name);
+            if name.parse::<BuiltIn>().is_ok() {
+                findings.invalid(path.field("name"), name, "a built-in profile has that name");
+            } else if name.is_empty() || !names.insert(name) {
+                findings.invalid(path.field("name"), name, "give each profile its own name");
+            }
+            profile.rules().spec(findings, path);
+        }
+    }
+}
+
+impl Profile {
+    pub(super) fn rules(&self) -> Rules<'_> {
+        let Self { pod_selector, ingress, egress, policy_types, .. } = self;
+        Rules {
+            pods: pod_selector.as_ref(),
+            ingress: ingress.as_deref(),
+            egress: egress.as_deref(),
+            types: policy_types,
+        }
+    }
+}
+
+/// The profiles that are always there.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = BuiltIn::advice)]
+pub(crate) enum BuiltIn {
     /// Nothing in, nothing out.
     DenyAll,
     /// Nothing in.
@@ -24,7 +91,11 @@ pub enum Profile {
     AllowDnsEgress,
 }
 
-impl Profile {
+impl BuiltIn {
+    fn advice(_: &str) -> String {
+        format!("use {}", ProfileRegistry::default().choices())
+    }
+
     /// The spec for the chosen pods, in the form that the API server stores. `policyTypes` is
     /// always explicit, since the server would add `Ingress` to an egress-only policy.
     pub(super) fn spec(self, pods: LabelSelector) -> NetworkPolicySpec {
@@ -95,7 +166,7 @@ mod tests {
             ),
         ];
         for (name, expected) in cases {
-            let spec = name.parse::<Profile>().unwrap().spec(LabelSelector::default());
+            let spec = name.parse::<BuiltIn>().unwrap().spec(LabelSelector::default());
             assert_eq!(json!(spec), merged(json!({ "podSelector": {} }), &expected), "{name}");
         }
     }

@@ -1,91 +1,85 @@
 //! `kubectl picchu netpol`
 
-use std::collections::BTreeMap;
+mod inspect;
+mod picture;
+mod write;
 
-use anyhow::ensure;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use picchu::{
-    names::{self, Syntax},
-    netpol::Profile,
+use picchu::netpol::planning::Verb;
+
+use super::{
+    Exit, connect,
+    drive::{DEFAULT_TIMEOUT, drive},
+    reports::{RunArgs, ScopeArgs},
 };
-use strum::VariantNames;
-
-use super::{Exit, reports::RunArgs};
 use crate::{
-    engine::Connection,
-    netpol::{Create, Delete, Owned, OwnerName},
+    engine::{ConnectionArgs, Until},
+    netpol::{PolicySync, SyncArgs},
 };
 
-/// Manage NetworkPolicies that only those who may update their owner can change
+/// Manage and analyse NetworkPolicies that only those who may update their owner can change
 #[derive(clap::Subcommand)]
 pub(super) enum Netpol {
     /// Create an owned policy, unless one of that name exists
     #[command(after_help = "Example:\n  \
         kubectl picchu netpol create deny-all -n shop --profile deny-all --owner namespace/shop")]
-    Create {
-        /// The policy's rules
-        #[arg(long, ignore_case = true)]
-        #[arg(value_parser = PossibleValuesParser::new(Profile::VARIANTS).try_map(|it| it.parse::<Profile>()))]
-        profile: Profile,
-        /// The pods that it applies to [default: every pod in the namespace]
-        #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
-        pod_selector: Vec<(String, String)>,
-        #[command(flatten)]
-        policy: PolicyArgs,
-    },
-    /// Delete a policy, if it is that owner's
-    #[command(
-        after_help = "Example:\n  kubectl picchu netpol delete deny-all -n shop --owner namespace/shop"
-    )]
-    Delete(PolicyArgs),
+    Create(write::Declare),
+    /// Make an owned policy match, and create it if it is missing
+    #[command(after_help = "Example:\n  \
+        kubectl picchu netpol update web -n shop -f policy.yaml --owner namespace/shop")]
+    Update(write::Declare),
+    Copy(write::Copy),
+    Delete(write::Remove),
+    Sync(Sync),
+    List(inspect::List),
+    Audit(inspect::Audit),
+    Check(inspect::Check),
+    Matrix(inspect::Matrix),
 }
 
+/// Bring owned policies to what their owners declare, and delete those whose owner is gone
+///
+/// It covers the namespace's NetworkPolicySets, and every policy that is in the namespace or has its
+/// owner or source there. It exits 1 if another policy undercuts one of them, or has its name.
 #[derive(clap::Args)]
-pub(super) struct PolicyArgs {
-    /// The policy
-    #[arg(value_parser = |name: &str| Syntax::DnsSubdomain.check(name))]
-    name: String,
-    /// The object that owns it, of any kind
-    #[arg(long, value_name = "KIND/NAME")]
-    owner: OwnerName,
-    /// The owner's namespace [default: the policy's]
-    #[arg(long, value_name = "NAMESPACE", value_parser = |name: &str| Syntax::DnsLabel.check(name))]
-    owner_namespace: Option<String>,
+#[command(after_help = "Examples:\n  \
+    kubectl picchu netpol sync -n platform\n  \
+    kubectl picchu netpol sync -A --dry-run --diff")]
+pub(super) struct Sync {
+    /// One NetworkPolicySet, and nothing else
+    name: Option<String>,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
+    args: SyncArgs,
     #[command(flatten)]
     run: RunArgs,
 }
 
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text
-        .split_once('=')
-        .filter(|(key, value)| names::is_label_key(key) && names::is_label_value(value));
-    pair.map(|(key, value)| (key.into(), value.into()))
-        .ok_or("use a label and its value, such as app=shop")
-}
-
-impl PolicyArgs {
-    async fn resolve(&self, connection: &Connection) -> anyhow::Result<Owned> {
-        Owned::resolve(connection, &self.name, self.owner.clone(), self.owner_namespace.clone())
-            .await
+impl Netpol {
+    pub(super) async fn run(self, args: &ConnectionArgs) -> anyhow::Result<Exit> {
+        match self {
+            Self::Create(command) => command.run(Verb::Create, args).await,
+            Self::Update(command) => command.run(Verb::Update, args).await,
+            Self::Copy(command) => command.run(&connect(args)?).await,
+            Self::Delete(command) => command.run(&connect(args)?).await,
+            Self::Sync(command) => command.run(args).await,
+            Self::List(command) => command.run(args).await,
+            Self::Audit(command) => command.run(args).await,
+            Self::Check(command) => command.run(args).await,
+            Self::Matrix(command) => command.run(args).await,
+        }
     }
 }
 
-impl Netpol {
-    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
-        match self {
-            Self::Create { profile, pod_selector, policy } => {
-                let stated = pod_selector.len();
-                let pod_labels = BTreeMap::from_iter(pod_selector);
-                ensure!(
-                    pod_labels.len() == stated,
-                    "--pod-selector names a label twice; keep one value"
-                );
-                let owned = policy.resolve(connection).await?;
-                policy.run.once(connection, Create { owned, profile, pod_labels }).await
-            }
-            Self::Delete(policy) => {
-                policy.run.once(connection, Delete(policy.resolve(connection).await?)).await
-            }
-        }
+impl Sync {
+    async fn run(self, args: &ConnectionArgs) -> anyhow::Result<Exit> {
+        let connection = &connect(args)?;
+        let mut sync = PolicySync::new(self.scope.with(self.name, connection)?, self.args);
+        let mut printer = self.run.printer();
+        printer.namespaces = self.scope.all_namespaces;
+        let ending =
+            drive(connection, &mut sync, &mut printer, (Until::Once, DEFAULT_TIMEOUT)).await?;
+        let exit = printer.finish()?;
+        ending.check(&printer, DEFAULT_TIMEOUT).map(|()| exit)
     }
 }

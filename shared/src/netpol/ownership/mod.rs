@@ -10,10 +10,16 @@ use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Claim, Inquiry, Owner, inquiry::Role};
+use super::{
+    Owner,
+    guard::Proposal,
+    inquiry::{Claim, Inquiry, Role},
+    traffic,
+};
 use crate::{
     admission::{Denial, Facts, Request, Ruling, Verdict},
     keys,
+    plan::decode,
 };
 
 /// The garbage collector and the namespace controller, with and without the controller manager's
@@ -105,6 +111,9 @@ pub(crate) fn admit(request: &Request<'_>, facts: Facts<'_>) -> Result<Ruling, D
     if let (Some(new), Some(owner)) = (new, &after) {
         claims.extend(reference_claims(old, new, owner, &request.namespace)?);
     }
+    if let Some(guard) = facts.guard {
+        claims.extend(opening_claims(request, guard.policies));
+    }
     if claims.is_empty() {
         return allowed();
     }
@@ -115,7 +124,19 @@ pub(crate) fn admit(request: &Request<'_>, facts: Facts<'_>) -> Result<Ruling, D
         before.filter(|owner| edited && by_hand && Some(owner) == after.as_ref()).map(|owner| {
             format!("{owner} owns this policy: the next sync of its policies will undo this edit")
         });
-    Ok(Ruling::Ask(Inquiry { policy, user: user.into(), claims, warning }))
+    let strictness = facts.guard.map(|guard| guard.strictness);
+    Ok(Ruling::Ask(Inquiry { policy, user: user.into(), claims, warning, strictness }))
+}
+
+fn opening_claims(request: &Request<'_>, policies: &[traffic::Policy]) -> Vec<Claim> {
+    let namespace = &*request.namespace;
+    let read = |object: &RawValue| traffic::Policy::new(namespace, &decode(object.get())?);
+    let Some(new) = request.object.map(read) else { return vec![] };
+    let old = request.old_object.and_then(|old| read(old).ok());
+    match new {
+        Ok(new) => Proposal { namespace, old: old.as_ref(), new: &new }.claims(policies),
+        Err(why) => vec![Claim::of_administrator(format!("cannot be checked, since {why}"))],
+    }
 }
 
 fn false_mark(policy: &str, owner: Option<&Owner>, fault: &impl std::fmt::Display) -> Denial {
@@ -134,7 +155,7 @@ fn mark_claims(before: Option<&Owner>, after: Option<&Owner>) -> Vec<Claim> {
     };
     roles
         .into_iter()
-        .filter_map(|(owner, role)| Some(Claim { owner: owner?.clone(), role }))
+        .filter_map(|(owner, role)| Some(Claim { owner: Some(owner?.clone()), role }))
         .collect()
 }
 
@@ -147,15 +168,12 @@ fn reference_claims(
 ) -> Result<Vec<Claim>, Denial> {
     let added =
         new.references().iter().filter(|it| old.is_none_or(|old| !old.references().contains(it)));
-    let named = added.map(|reference| Owner {
-        group: reference.api_version.rsplit_once('/').map_or("", |(group, _)| group).into(),
-        kind: reference.kind.clone(),
-        namespace: Some(namespace.into()),
-        name: reference.name.clone(),
+    let others = added.filter(|it| {
+        !owner.is_named_by(it) || owner.namespace.as_ref().is_some_and(|it| it != namespace)
     });
-    let itself =
-        Owner { namespace: owner.namespace.clone().or(Some(namespace.into())), ..owner.clone() };
-    let others = named.filter(|named| *named != itself).take(MOST_NEW_REFERENCES + 1);
+    let others = others
+        .map(|it| Some(Owner::referred_to(it, Some(namespace))))
+        .take(MOST_NEW_REFERENCES + 1);
     let claims: Vec<_> = others.map(|owner| Claim { owner, role: Role::Referenced }).collect();
     if claims.len() > MOST_NEW_REFERENCES {
         return Err(Denial::Forbidden(format!(

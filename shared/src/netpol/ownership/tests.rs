@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    netpol::Access,
+    netpol::inquiry::Access,
     testing::{merged, review, validate},
 };
 
@@ -46,7 +46,7 @@ fn inquiry(review: &Value) -> Inquiry {
 fn needs(review: &Value, facts: Facts<'_>) -> Result<Vec<String>, String> {
     match validate(review, facts) {
         Ruling::Ask(inquiry) => {
-            Ok(inquiry.claims.into_iter().map(|claim| claim.owner.name).collect())
+            Ok(inquiry.claims.into_iter().filter_map(|claim| Some(claim.owner?.name)).collect())
         }
         Ruling::Decided(verdict) => {
             verdict.denial.map_or(Ok(vec![]), |denial| Err(denial.to_string()))

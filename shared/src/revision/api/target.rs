@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     crd::{Foreign, embedded},
+    netpol::BuiltIn,
     text::{Advice, Spelled},
 };
 
@@ -39,6 +40,9 @@ pub(crate) struct Target {
     pub namespace: String,
     /// Targets of this Revision that must be released before this one is deployed.
     pub after: Vec<String>,
+    /// Built-in NetworkPolicy profiles for its namespace, such as deny-all-ingress. In a namespace
+    /// that `namespace` names, they apply to the app's pods alone.
+    pub network_policies: Vec<Spelled<BuiltIn>>,
     /// Puts the target behind the alert gate, whatever its name.
     pub acceptance_target: bool,
     /// Replica counts for the whole fleet.

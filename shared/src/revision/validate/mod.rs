@@ -13,62 +13,27 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{Revision, api::target::Target};
 use crate::{
     admission::{Denial, Findings, Path, Request, Shape, Verdict},
     keys,
     names::{self, Syntax},
-    plan::decode,
     text::Quoted,
 };
 
-/// A decoded pod field takes up to a thousand times the bytes of `{}`, so the size of the body
-/// does not bound memory. A Revision with four full targets has about 250.
-const MOST_CONTAINERS: usize = 10_000;
-
 /// Judges the creation or update of a Revision.
 pub(crate) fn admit(request: &Request<'_>, shape: Shape) -> Result<Verdict, Denial> {
-    let Some(object) = request.object else { return Ok(Verdict::default()) };
-    // A stored Revision can always be labelled or lose a finalizer, whatever its spec holds.
-    if request.old_object.is_some_and(|old| same_spec(old, object)) {
-        return Ok(Verdict::default());
-    }
-    if shape.containers > MOST_CONTAINERS {
-        return Err(Denial::Malformed(format!(
-            "the Revision holds {} objects and lists; the limit is {MOST_CONTAINERS}",
-            shape.containers
-        )));
-    }
-    let revision: Revision = decode(object.get())
-        .map_err(|problem| Denial::Malformed(format!("the Revision cannot be read: {problem}")))?;
-    let mut findings = check(&revision);
-    if let Some(Ok(old)) = request.old_object.map(|old| decode(old.get())) {
-        if !findings.violations.is_empty() {
-            findings.forgive(&check(&old).violations);
+    request.judge_spec(shape, |revision, old| {
+        let mut findings = check(&revision);
+        if let Some(old) = old {
+            if !findings.violations.is_empty() {
+                findings.forgive(&check(&old).violations);
+            }
+            pods::check_edit(&mut findings, &old, &revision);
         }
-        pods::check_edit(&mut findings, &old, &revision);
-    }
-    let Findings { violations, warnings } = findings;
-    let denial = (!violations.is_empty()).then(|| Denial::Invalid {
-        kind: "Revision",
-        name: revision.name_any(),
-        violations,
-    });
-    Ok(Verdict { denial, warnings, ..Verdict::default() })
-}
-
-/// The API server writes keys in order, so equal specs are equal text.
-fn same_spec(old: &RawValue, new: &RawValue) -> bool {
-    #[derive(Deserialize)]
-    struct Outline<'a> {
-        #[serde(borrow)]
-        spec: &'a RawValue,
-    }
-    let [old, new] = [old, new].map(|object| serde_json::from_str::<Outline<'_>>(object.get()));
-    matches!((old, new), (Ok(old), Ok(new)) if old.spec.get() == new.spec.get())
+        findings
+    })
 }
 
 /// Everything that is wrong with `revision`, or worth a warning.
@@ -90,6 +55,9 @@ pub(super) fn check(revision: &Revision) -> Findings {
         }
         check_target_names(&mut findings, path, revision, target);
         release::check(&mut findings, path, revision, target);
+        for (index, profile) in target.network_policies.iter().enumerate() {
+            findings.parse(path.field("networkPolicies").item(index, profile.as_str()), profile);
+        }
         ports::check(&mut findings, path, target);
         pods::check(&mut findings, path, target);
         objectives::check(&mut findings, path, target);

@@ -72,27 +72,8 @@ fn check_config_selector(findings: &mut Findings, path: Path<'_>, selector: &Lab
     }
     let list = path.field("matchExpressions");
     for (index, expression) in expressions.iter().enumerate() {
-        let (path, operator) = (list.item(index, &expression.key), expression.operator.as_str());
-        let has_values = expression.values.as_ref().is_some_and(|values| !values.is_empty());
-        needs_a_label |= !matches!(operator, "NotIn" | "DoesNotExist");
-        match (operator, has_values) {
-            ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
-            ("In" | "NotIn", false) => {
-                findings.refuse(
-                    path.field("values"),
-                    format_args!("Required value: {operator} needs one"),
-                );
-            }
-            ("Exists" | "DoesNotExist", true) => {
-                findings
-                    .refuse(path.field("values"), format_args!("Forbidden: {operator} takes none"));
-            }
-            _ => findings.invalid(
-                path.field("operator"),
-                operator,
-                "use In, NotIn, Exists or DoesNotExist",
-            ),
-        }
+        needs_a_label |= !matches!(expression.operator.as_str(), "NotIn" | "DoesNotExist");
+        findings.requirement(list.item(index, &expression.key), expression);
     }
     if !needs_a_label {
         findings.warn(path, "it selects every Secret that has no labels; require a label");

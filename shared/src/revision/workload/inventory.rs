@@ -5,6 +5,7 @@ use k8s_openapi::api::{
     autoscaling::v2::HorizontalPodAutoscaler,
     core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount},
     discovery::v1::EndpointSlice,
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube::core::{ApiResource, DynamicObject};
@@ -71,6 +72,7 @@ impl Apis {
             ApiResource::erase::<Secret>(&()),
             ApiResource::erase::<ServiceAccount>(&()),
             ApiResource::erase::<PodDisruptionBudget>(&()),
+            ApiResource::erase::<NetworkPolicy>(&()),
         ];
         built_in.into_iter().chain(self.0.iter().cloned()).collect()
     }

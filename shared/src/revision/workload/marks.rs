@@ -8,7 +8,7 @@ use kube::{
     core::{ApiResource, ObjectMeta},
 };
 
-use crate::{keys, plan::ObjectId, revision::ReleaseManager};
+use crate::{keys, netpol::Owner, plan::ObjectId, revision::ReleaseManager};
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -46,6 +46,10 @@ impl<'a> Marks<'a> {
     /// The name of a tag's ReplicaSet and autoscaler. Apps that share a namespace may share a tag.
     pub(super) fn release_name(&self, tag: &str) -> String {
         if self.is_guest() { format!("{}-{tag}", self.app) } else { tag.into() }
+    }
+
+    pub(super) fn owner(&self) -> Owner {
+        Owner::at(&ObjectId::of(self.manager))
     }
 
     /// The labels that make an object picchu's.

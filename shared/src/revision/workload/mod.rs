@@ -11,6 +11,7 @@ mod ledger;
 mod marks;
 mod monitoring;
 mod pods;
+mod policies;
 mod promql;
 mod replica_set;
 mod routing;
@@ -107,8 +108,12 @@ impl Workload<'_> {
     pub(super) fn carry_out(self, orders: &Orders<'_>) -> Work {
         let mut writer = Writer::new(self);
         let namespace = writer.namespace(orders);
-        let mut lanes =
-            vec![writer.routing(orders), writer.fittings(orders), writer.monitoring(orders)];
+        let mut lanes = vec![
+            writer.routing(orders),
+            writer.policies(orders),
+            writer.fittings(orders),
+            writer.monitoring(orders),
+        ];
         lanes.extend(
             orders.releases.iter().map(|order| writer.release(order, orders.ledger.router)),
         );

@@ -1,29 +1,20 @@
-//! `./dev bench`: picchu beside its peer, in one run.
+//! The webhook beside OPA, with the same labelling rule.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use clap::Parser;
-use picchu_tests::{
-    Authority, Https, KeyKind, Webhook, data, free_port, program, root, stop_waiting_on_signals,
-};
+use picchu_tests::{Authority, Https, KeyKind, Webhook, data, free_port, program, root};
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-const ROUNDS: usize = 5;
+use crate::{median, release_build};
 
-/// Measures picchu beside a peer
-#[derive(Parser)]
-#[command(bin_name = "./dev bench")]
-enum Benchmark {
-    /// The webhook beside OPA with the same labelling rule
-    Webhook,
-}
+const ROUNDS: usize = 5;
 
 /// A server's route under load.
 struct Contender {
@@ -48,11 +39,9 @@ struct Sample {
     per_second: f64,
 }
 
-fn main() -> Result<()> {
-    let Benchmark::Webhook = Benchmark::parse();
-    stop_waiting_on_signals()?;
+pub(crate) fn run() -> Result<()> {
     let (authority, folder, port) = (Authority::new()?, TempDir::new()?, free_port()?);
-    let release = env::current_exe()?.with_file_name("../release/picchu-webhook");
+    let release = release_build("picchu-webhook")?;
     let webhook = Webhook::start(release, &authority, free_port()?, None)?;
 
     authority.issue(KeyKind::SHIPPED, folder.path())?;
@@ -112,12 +101,6 @@ fn compare(contenders: &[Contender; 3], review: &Path) -> Result<()> {
         println!("{:18}{cpu:>11.0} µs{share:>10}{p99:>7.1} ms{rate:>12.0}", contender.name);
     }
     Ok(())
-}
-
-fn median(samples: &[Sample], figure: fn(&Sample) -> f64) -> f64 {
-    let mut figures: Vec<_> = samples.iter().map(figure).collect();
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
 }
 
 impl Contender {

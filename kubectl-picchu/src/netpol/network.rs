@@ -1,0 +1,106 @@
+//! Reading what is to be analysed, from a cluster or from files.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use futures::future::try_join_all;
+use k8s_openapi::api::{core::v1::Namespace, networking::v1::NetworkPolicy};
+use kube::core::{ApiResource, GroupVersionKind};
+use picchu::{
+    netpol::planning::{Network, Snapshot, WORKLOAD_KINDS},
+    plan::ObjectId,
+};
+
+use super::sync::all_namespaces;
+use crate::{
+    engine::{Connection, Fault, Listing},
+    files::{self, Manifest},
+};
+
+/// Which part of a cluster to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    /// `None` is all of them.
+    pub namespaces: Option<&'a [&'a str]>,
+    /// For the policies.
+    pub selector: Option<&'a str>,
+}
+
+impl<'a> Reading<'a> {
+    fn places(self) -> Vec<Option<&'a str>> {
+        self.namespaces.map_or(vec![None], |names| names.iter().copied().map(Some).collect())
+    }
+}
+
+/// `namespace` is for objects that name none.
+pub(crate) fn read_files(
+    arguments: &[PathBuf],
+    recursive: bool,
+    namespace: &str,
+) -> anyhow::Result<Network> {
+    let (mut network, mut objects) = (Network::default(), 0);
+    for argument in arguments {
+        for path in files::expand(argument, recursive)? {
+            for Manifest { types, object } in files::read(&path)? {
+                let label = files::label(&types.kind, &object);
+                let added = network.add(object, namespace).map_err(|why| anyhow!(why));
+                added.with_context(|| format!("{label} in {}", path.display()))?;
+                objects += 1;
+            }
+        }
+    }
+    ensure!(objects > 0 || arguments.is_empty(), "the input holds no object");
+    Ok(network.as_if_applied())
+}
+
+/// The namespaces and their policies.
+pub(crate) async fn read_cluster(
+    connection: &Connection,
+    reading: Reading<'_>,
+) -> anyhow::Result<Network> {
+    let policies = try_join_all(reading.places().into_iter().map(async |namespace| {
+        connection
+            .list::<NetworkPolicy>(namespace, reading.selector)
+            .await?
+            .whole()
+            .map_err(Fault::from)
+    }));
+    let namespaces = async {
+        let Some(names) = reading.namespaces else { return all_namespaces(connection).await };
+        let reads = names.iter().map(async |name| {
+            let id = ObjectId {
+                resource: ApiResource::erase::<Namespace>(&()),
+                namespace: None,
+                name: (*name).into(),
+            };
+            let absent = || Fault::Declined(format!("namespace {name} does not exist"));
+            Ok::<_, Fault>(((*name).into(), connection.metadata(&id).await?.ok_or_else(absent)?))
+        });
+        Ok(try_join_all(reads).await?.into_iter().collect())
+    };
+    let (policies, namespaces) = tokio::try_join!(policies, namespaces)?;
+    let snapshot = Snapshot {
+        policies: policies.concat(),
+        namespaces: Some(namespaces),
+        ..Snapshot::default()
+    };
+    Ok(Network { snapshot, workloads: vec![] })
+}
+
+pub(crate) async fn with_workloads(
+    connection: &Connection,
+    reading: Reading<'_>,
+    mut network: Network,
+) -> anyhow::Result<Network> {
+    let lists = reading.places().into_iter().flat_map(|namespace| {
+        WORKLOAD_KINDS.map(|(group, kind, _)| async move {
+            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+            let listed = connection
+                .list_of(&resource, Listing { namespace, selector: None, metadata_only: false })
+                .await?;
+            Ok::<_, Fault>(listed.whole()?.into_iter().map(move |workload| (kind, workload)))
+        })
+    });
+    network.workloads = try_join_all(lists).await?.into_iter().flatten().collect();
+    Ok(network)
+}

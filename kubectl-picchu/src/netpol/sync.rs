@@ -1,0 +1,178 @@
+//! Gathering the facts that a sync of owned policies needs.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::{core::v1::Namespace, networking::v1::NetworkPolicy};
+use kube::{
+    ResourceExt,
+    core::{ObjectMeta, PartialObjectMeta},
+};
+use picchu::{
+    netpol::{
+        NetworkPolicySet,
+        planning::{self, Presence, Snapshot},
+    },
+    plan::{Listed, ObjectId, Outcome, Plan},
+};
+
+use super::owners;
+use crate::engine::{CONCURRENT_READS, Connection, Discovery, Fault, Reconciler, Report, Scope};
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub(crate) struct SyncArgs {
+    /// Take over objects that picchu did not create
+    #[arg(long)]
+    pub adopt: bool,
+    /// With -A, let every NetworkPolicySet and copy use your rights in other namespaces
+    #[arg(long)]
+    pub trust_authors: bool,
+}
+
+pub(crate) struct PolicySync {
+    scope: Scope,
+    args: SyncArgs,
+    /// Where to say that the caller may not sync policies, if that is to be no error.
+    excuse: Option<fn(&str)>,
+    setbacks: HashMap<ObjectId, (Outcome, String)>,
+}
+
+impl PolicySync {
+    pub(crate) fn new(scope: Scope, args: SyncArgs) -> Self {
+        Self { scope, args, excuse: None, setbacks: HashMap::new() }
+    }
+
+    /// For a run over every kind, by someone who may have rights on only some.
+    pub(crate) fn if_permitted(self, warn: fn(&str)) -> Self {
+        Self { excuse: Some(warn), ..self }
+    }
+
+    pub(crate) async fn snapshot(&self, connection: &Connection) -> Result<Snapshot, Fault> {
+        let Scope { namespace: home, name, selector } = &self.scope;
+        let mut snapshot = Snapshot {
+            home: home.clone(),
+            only_sets: name.is_some() || selector.is_some(),
+            adopt: self.args.adopt,
+            vouched: home.is_some() || self.args.trust_authors,
+            setbacks: self.setbacks.clone(),
+            ..Snapshot::default()
+        };
+        match tokio::try_join!(connection.list_whole(None), all_namespaces(connection)) {
+            Ok((policies, namespaces)) => {
+                (snapshot.policies, snapshot.namespaces) = (policies, Some(namespaces));
+            }
+            Err(fault) if fault.is_denial() && home.is_some() => {
+                snapshot.sets = self.sets(connection).await?;
+                read_the_named_namespaces(connection, &mut snapshot).await?;
+            }
+            Err(fault) => return Err(fault),
+        }
+        snapshot.sets = self.sets(connection).await?;
+        let others = snapshot.other_owners();
+        if !others.is_empty() {
+            let discovery = &Discovery::of(connection).await?;
+            let reads = others.into_iter().map(async |owner| {
+                let presence = match owners::locate(discovery, &owner) {
+                    Ok(id) => owners::presence(connection, &id).await,
+                    Err(why) => Presence::Unknown(why),
+                };
+                (owner, presence)
+            });
+            snapshot.owners =
+                stream::iter(reads).buffer_unordered(CONCURRENT_READS).collect().await;
+        }
+        Ok(snapshot)
+    }
+
+    async fn sets(&self, connection: &Connection) -> Result<Listed<NetworkPolicySet>, Fault> {
+        let Scope { namespace, name, selector } = &self.scope;
+        let mut sets: Listed<NetworkPolicySet> =
+            match connection.list(namespace.as_deref(), selector.as_deref()).await {
+                // Policies of other owners need no CRD.
+                Err(Fault::NotServed(..)) if name.is_none() => Listed::default(),
+                other => other?,
+            };
+        if let Some(name) = name {
+            sets.objects.retain(|set| set.name_any() == *name);
+            sets.unreadable.retain(|set| set.id.name == *name);
+        }
+        Ok(sets)
+    }
+}
+
+pub(super) async fn all_namespaces(
+    connection: &Connection,
+) -> Result<BTreeMap<String, ObjectMeta>, Fault> {
+    let namespaces = connection.list_whole::<PartialObjectMeta<Namespace>>(None).await?;
+    Ok(namespaces.into_iter().map(|it| (it.name_any(), it.metadata)).collect())
+}
+
+/// A policy that is read may name a source in yet another namespace.
+async fn read_the_named_namespaces(
+    connection: &Connection,
+    snapshot: &mut Snapshot,
+) -> Result<(), Fault> {
+    let mut tried = HashSet::new();
+    loop {
+        let names =
+            snapshot.named_namespaces().into_iter().filter(|name| tried.insert(name.clone()));
+        let reads = names
+            .map(async |name| (connection.list_whole::<NetworkPolicy>(Some(&name)).await, name));
+        let found: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).collect().await;
+        if found.is_empty() {
+            return Ok(());
+        }
+        for (policies, name) in found {
+            match policies {
+                Ok(policies) => snapshot.policies.extend(policies),
+                Err(fault) if fault.is_denial() => {
+                    drop(snapshot.unread.insert(name, fault.to_string()));
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+    }
+}
+
+impl Reconciler for PolicySync {
+    type Snapshot = Snapshot;
+    type Error = Fault;
+
+    async fn observe(&mut self, connection: &Connection) -> Result<Snapshot, Fault> {
+        match (self.snapshot(connection).await, self.excuse) {
+            (Err(fault), Some(warn)) if fault.is_denial() => {
+                warn(&format!("owned NetworkPolicies are not synced: {fault}"));
+                Ok(Snapshot::default())
+            }
+            (snapshot, _) => snapshot,
+        }
+    }
+
+    fn plan(&self, snapshot: Snapshot, now: Timestamp) -> Vec<Plan> {
+        let plans = planning::plan(&snapshot, now);
+        match self.scope.id::<NetworkPolicySet>() {
+            Some(id) if plans.is_empty() => vec![Plan::not_found(id)],
+            _ => plans,
+        }
+    }
+
+    /// A write that fails is told of in the next pass's status, and tried again in the next burst.
+    fn learn(&mut self, reports: &[Report]) -> bool {
+        let is_policy = |id: &ObjectId| id.resource.kind == "NetworkPolicy";
+        let failed = reports
+            .iter()
+            .flat_map(|it| &it.faults)
+            .filter(|(id, fault)| is_policy(id) && !fault.is_race());
+        let before = self.setbacks.len();
+        self.setbacks.extend(failed.map(|(id, fault)| {
+            let outcome = if fault.is_denial() { Outcome::Failed } else { Outcome::Unknown };
+            (id.clone(), (outcome, fault.to_string()))
+        }));
+        self.setbacks.len() > before
+    }
+
+    fn rest(&mut self) {
+        self.setbacks.clear();
+    }
+}

@@ -1,0 +1,53 @@
+//! Judging the spec of one of picchu's own kinds.
+
+use kube::{Resource, ResourceExt};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use super::{Denial, Findings, Request, Shape, Verdict};
+use crate::plan::decode;
+
+/// A decoded pod field takes up to a thousand times the bytes of `{}`, so the size of the body
+/// does not bound memory. A Revision with four full targets has about 250.
+const MOST_CONTAINERS: usize = 10_000;
+
+impl Request<'_> {
+    /// `check` gets the new object, and the stored one if that decodes.
+    pub(crate) fn judge_spec<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+        shape: Shape,
+        check: impl FnOnce(K, Option<K>) -> Findings,
+    ) -> Result<Verdict, Denial> {
+        let (Some(object), kind) = (self.object, <&str>::from(self.kind)) else {
+            return Ok(Verdict::default());
+        };
+        // A stored object can always be labelled or lose a finalizer, whatever its spec holds.
+        if self.old_object.is_some_and(|old| same_spec(old, object)) {
+            return Ok(Verdict::default());
+        }
+        if shape.containers > MOST_CONTAINERS {
+            return Err(Denial::Malformed(format!(
+                "the {kind} holds {} objects and lists; the limit is {MOST_CONTAINERS}",
+                shape.containers
+            )));
+        }
+        let unreadable =
+            |problem| Denial::Malformed(format!("the {kind} cannot be read: {problem}"));
+        let new: K = decode(object.get()).map_err(unreadable)?;
+        let (name, old) = (new.name_any(), self.old_object.and_then(|old| decode(old.get()).ok()));
+        let Findings { violations, warnings } = check(new, old);
+        let denial = (!violations.is_empty()).then_some(Denial::Invalid { kind, name, violations });
+        Ok(Verdict { denial, warnings, ..Verdict::default() })
+    }
+}
+
+/// The API server writes keys in order, so equal specs are equal text.
+fn same_spec(old: &RawValue, new: &RawValue) -> bool {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        spec: &'a RawValue,
+    }
+    let [old, new] = [old, new].map(|object| serde_json::from_str::<Outline<'_>>(object.get()));
+    matches!((old, new), (Ok(old), Ok(new)) if old.spec.get() == new.spec.get())
+}

@@ -1,0 +1,230 @@
+//! What `netpol audit` and `netpol list` show.
+
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::{ResourceExt, core::Selector};
+use serde::Serialize;
+
+use super::{
+    Owner,
+    network::{Evaluator, Group, Network},
+    record::{Delegation, Record, Source, live_spec},
+    sync::{Charge, Slot, Survey, Trouble},
+    traffic::{Direction, End, NamedPort, Pod, Protocol},
+};
+use crate::{keys, text::listed};
+
+/// One thing that is wrong, or may be.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found, in a word.
+    pub kind: Kind,
+    /// Where.
+    pub namespace: String,
+    /// `KIND/NAME`
+    pub object: String,
+    /// What was found, in full.
+    pub message: String,
+}
+
+/// From worst to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    /// An owner's isolation is not as declared.
+    Error,
+    /// picchu could not find out.
+    Unknown,
+    /// It may be meant.
+    Warning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    Undercut,
+    Squatted,
+    Drift,
+    Missing,
+    Orphan,
+    Blocked,
+    NoDns,
+    Unisolated,
+}
+
+/// Everything that is wrong with the policies, worst first.
+pub fn audit(network: &Network) -> Result<Vec<Finding>, String> {
+    let (charges, evaluator) = (Survey::new(&network.snapshot).charges(), network.evaluator()?);
+    let unreadable = network.snapshot.sets.unreadable.iter().map(|it| Finding {
+        severity: Severity::Unknown,
+        kind: Kind::Blocked,
+        namespace: it.id.namespace.clone().unwrap_or_default(),
+        object: it.id.to_string(),
+        message: it.to_string(),
+    });
+    let of_workloads =
+        evaluator.groups.iter().flat_map(|group| of_workload(network, &evaluator, group));
+    let mut findings: Vec<_> =
+        charges.iter().flat_map(of_owner).chain(unreadable).chain(of_workloads).collect();
+    findings.sort();
+    Ok(findings)
+}
+
+fn of_owner(charge: &Charge<'_>) -> Vec<Finding> {
+    let owner = &charge.owner;
+    let about_owner = |severity, kind, message: &String| Finding {
+        severity,
+        kind,
+        namespace: owner.namespace.clone().unwrap_or_default(),
+        object: owner.id().to_string(),
+        message: message.clone(),
+    };
+    let fault =
+        charge.fault.iter().map(|(_, fault)| about_owner(Severity::Error, Kind::Blocked, fault));
+    let doubts = charge.warnings.iter().filter(|_| charge.set.is_none());
+    let mut findings: Vec<_> =
+        fault.chain(doubts.map(|it| about_owner(Severity::Warning, Kind::Orphan, it))).collect();
+    for slot in &charge.slots {
+        let troubles = slot.troubles.iter().map(|(trouble, message)| match trouble {
+            Trouble::Undercut => (Severity::Error, Kind::Undercut, message.clone()),
+            Trouble::Squatted => {
+                (Severity::Error, Kind::Squatted, format!("{owner} wants it, but {message}"))
+            }
+            Trouble::Blocked => (Severity::Error, Kind::Blocked, message.clone()),
+            Trouble::Unknown => (Severity::Unknown, Kind::Blocked, message.clone()),
+        });
+        let pending = pending(charge, slot).map(|(kind, message)| (Severity::Error, kind, message));
+        findings.extend(troubles.chain(pending).map(|(severity, kind, message)| Finding {
+            severity,
+            kind,
+            namespace: slot.namespace().into(),
+            object: slot.id.to_string(),
+            message,
+        }));
+    }
+    findings
+}
+
+/// What the next sync would put right.
+fn pending(Charge { owner, set, .. }: &Charge<'_>, slot: &Slot<'_>) -> Option<(Kind, String)> {
+    Some(match (slot.existing, slot.planned()) {
+        (Some(_), None) if set.is_some() => {
+            (Kind::Orphan, format!("{owner} no longer wants it; netpol sync deletes it"))
+        }
+        (Some(_), None) => {
+            (Kind::Orphan, format!("its owner, {owner}, is gone; netpol sync deletes it"))
+        }
+        (None, Some(_)) => (Kind::Missing, format!("{owner} wants it; netpol sync creates it")),
+        _ if slot.is_written() => {
+            (Kind::Drift, format!("it is not as {owner} wants it; netpol sync repairs it"))
+        }
+        _ => return None,
+    })
+}
+
+fn of_workload(network: &Network, evaluator: &Evaluator, group: &Group) -> Vec<Finding> {
+    let finding = |kind, message| Finding {
+        severity: Severity::Warning,
+        kind,
+        namespace: group.name.namespace.clone(),
+        object: format!("{}/{}", group.name.kind.to_lowercase(), group.name.name),
+        message,
+    };
+    if group.on_host_network {
+        return vec![finding(
+            Kind::Unisolated,
+            "it uses the host's network, which policies do not govern".into(),
+        )];
+    }
+    let sorts = group.sorts();
+    let is_open = |direction: &Direction| {
+        sorts.iter().any(|pod| evaluator.isolation(pod, *direction).is_open())
+    };
+    let open: Vec<_> =
+        Direction::BOTH.into_iter().filter(is_open).map(|it| it.to_string()).collect();
+    let unisolated = (!open.is_empty()).then(|| {
+        finding(Kind::Unisolated, format!("no policy isolates its {}", open.join(" or ")))
+    });
+
+    let (resolver, outside) = (resolver(network), evaluator.outside(Direction::Egress));
+    let reaches_dns = |pod: &&Pod| {
+        let mut servers = outside.iter().map(|(_, end)| *end).chain([End::Pod(&resolver)]);
+        let egress = evaluator.isolation(pod, Direction::Egress);
+        servers.any(|server| egress.allows(server).contains(Protocol::Udp, 53))
+    };
+    let message =
+        "its egress is isolated, and no rule lets it reach DNS; add the profile allow-dns-egress";
+    unisolated
+        .into_iter()
+        .chain((!sorts.iter().all(reaches_dns)).then(|| finding(Kind::NoDns, message.into())))
+        .collect()
+}
+
+/// The cluster's DNS, as kubeadm and most distributions label it.
+fn resolver(network: &Network) -> Pod {
+    Pod {
+        namespace: "kube-system".into(),
+        namespace_labels: network.labels_of("kube-system"),
+        labels: [("k8s-app".into(), "kube-dns".into())].into(),
+        ports: vec![NamedPort { protocol: Protocol::Udp, name: "dns".into(), number: 53 }],
+    }
+}
+
+/// One policy, as a line of a list.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its owner.
+    pub owner: Option<Owner>,
+    /// Its pod selector, as `-l` takes one. Empty is every pod.
+    pub pods: String,
+    /// Its `policyTypes`.
+    pub policy_types: Vec<String>,
+    /// The policy that it follows.
+    pub source: Option<Source>,
+    /// Whether its spec has been edited since it was declared.
+    pub edited: bool,
+    /// In which directions others may open something, as in `ingress, egress`.
+    pub others_may_open: String,
+    /// Its namespace's guard label.
+    pub guard: Option<String>,
+}
+
+/// Every policy, by namespace and name.
+pub fn list(network: &Network) -> Vec<Listing> {
+    let listing = |policy: &NetworkPolicy| {
+        let (namespace, owner, spec) = (
+            policy.namespace().unwrap_or_default(),
+            Owner::of(&policy.metadata),
+            live_spec(policy),
+        );
+        let (record, delegation) = (owner.as_ref().and(Record::of(policy)), Delegation::of(policy));
+        let delegated =
+            Direction::BOTH.into_iter().zip([delegation.ingress.len(), delegation.egress.len()]);
+        Listing {
+            name: policy.name_any(),
+            edited: record.as_ref().is_some_and(|record| record.spec != spec),
+            source: record.and_then(|record| record.source),
+            pods: spec
+                .pod_selector
+                .and_then(|it| Selector::try_from(it).ok())
+                .unwrap_or_default()
+                .to_string(),
+            policy_types: spec.policy_types.unwrap_or_default(),
+            others_may_open: listed(delegated.filter(|(_, rules)| *rules > 0).map(|(it, _)| it)),
+            guard: network.labels_of(&namespace).remove(keys::NETPOL_GUARD),
+            namespace,
+            owner,
+        }
+    };
+    let mut listings: Vec<_> = network.snapshot.policies.iter().map(listing).collect();
+    listings.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+    listings
+}

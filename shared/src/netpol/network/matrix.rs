@@ -1,0 +1,91 @@
+//! Every connection that is allowed.
+
+use serde::Serialize;
+
+use super::{Evaluator, Isolation, Network};
+use crate::netpol::traffic::{Addresses, Direction, End, Numbers, Peer};
+
+/// What one peer may open to another.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Link {
+    /// `NAMESPACE/NAME[Kind]`, or `FIRST-LAST[External]`.
+    pub from: String,
+    /// In the same form.
+    pub to: String,
+    /// Such as `TCP 80,443`, or `All Connections`.
+    pub ports: String,
+}
+
+/// A workload, with the isolation of each sort of pod that it has.
+struct Party<'a> {
+    name: String,
+    ingress: Vec<Isolation<'a>>,
+    egress: Vec<Isolation<'a>>,
+}
+
+impl Network {
+    /// Where the pods of one workload differ, it shows what any of them may do.
+    pub fn matrix(&self) -> Result<Vec<Link>, String> {
+        let evaluator = self.evaluator()?;
+        let parties = evaluator.groups.iter().filter(|it| !it.on_host_network).map(|group| {
+            let isolation = |direction| {
+                group.sorts().into_iter().map(|pod| evaluator.isolation(pod, direction)).collect()
+            };
+            Party {
+                name: group.name.to_string(),
+                ingress: isolation(Direction::Ingress),
+                egress: isolation(Direction::Egress),
+            }
+        });
+        let parties: Vec<_> = parties.collect();
+
+        let mut links = vec![];
+        let mut link = |from: &str, to: &str, allowed: &mut dyn Iterator<Item = Numbers>| {
+            let mut ports = Numbers::default();
+            allowed.for_each(|it| ports.add(&it));
+            links.extend((!ports.is_empty()).then(|| Link {
+                from: from.into(),
+                to: to.into(),
+                ports: ports.to_string(),
+            }));
+        };
+        let [sources, destinations] = Direction::BOTH.map(|it| evaluator.outside(it));
+        for party in &parties {
+            for other in parties.iter().filter(|other| other.name != party.name) {
+                let pairs = party
+                    .egress
+                    .iter()
+                    .flat_map(|out| other.ingress.iter().map(move |into| (out, into)));
+                link(
+                    &party.name,
+                    &other.name,
+                    &mut pairs.map(|(out, into)| {
+                        out.allows(End::Pod(into.pod)).and(&into.allows(End::Pod(out.pod)))
+                    }),
+                );
+            }
+            for (name, end) in &sources {
+                link(name, &party.name, &mut party.ingress.iter().map(|it| it.allows(*end)));
+            }
+            for (name, end) in &destinations {
+                link(&party.name, name, &mut party.egress.iter().map(|it| it.allows(*end)));
+            }
+        }
+        links.sort();
+        Ok(links)
+    }
+}
+
+impl Evaluator {
+    /// The ranges of addresses that no rule of that direction tells apart, and one address of each.
+    pub(in crate::netpol) fn outside(&self, direction: Direction) -> Vec<(String, End<'static>)> {
+        let blocks = self.peers(direction).filter_map(|peer| match peer {
+            Peer::Addresses(block) => Some(block),
+            Peer::Pods(_) => None,
+        });
+        let ranges = Addresses::partition(blocks).into_iter();
+        ranges
+            .map(|[first, last]| (format!("{first}-{last}[External]"), End::Address(first)))
+            .collect()
+    }
+}

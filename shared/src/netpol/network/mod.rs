@@ -1,0 +1,215 @@
+//! Namespaces, workloads and policies, from a cluster or from files, and who can reach whom.
+
+mod check;
+mod matrix;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use check::{Decision, Endpoint, Side};
+use k8s_openapi::api::{core::v1::Namespace, networking::v1::NetworkPolicy};
+use kube::{ResourceExt, core::ObjectMeta};
+pub use matrix::Link;
+use serde_json::Value;
+pub(super) use workloads::Group;
+pub use workloads::{WORKLOAD_KINDS, Workload};
+
+use super::{
+    Declaration, NetworkPolicySet,
+    declaration::is_of_kubernetes,
+    guard::{Guard, Strictness},
+    sync::{Snapshot, Survey},
+    traffic::{Direction, End, Labels, NAMESPACE_NAME, Numbers, Peer, Pod, Policy, Rule, Selector},
+};
+use crate::{keys, plan::decode};
+
+/// What is analysed.
+#[derive(Default)]
+pub struct Network {
+    /// The namespaces, the policies and their owners.
+    pub snapshot: Snapshot,
+    /// Pods and their controllers, each with its kind.
+    pub workloads: Vec<(&'static str, Workload)>,
+}
+
+impl Network {
+    /// Adds an object from a file. `namespace` is for one that names none. Other kinds are skipped,
+    /// and of two objects of one name the later counts, as with `kubectl apply`.
+    pub fn add(&mut self, mut object: Value, namespace: &str) -> Result<(), String> {
+        if object["metadata"]["namespace"].as_str().is_none_or(str::is_empty) {
+            json_patch::merge(
+                &mut object,
+                &serde_json::json!({ "metadata": { "namespace": namespace } }),
+            );
+        }
+        let [version, kind] =
+            ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap_or_default());
+        let (group, snapshot) =
+            (version.rsplit_once('/').map_or("", |(group, _)| group), &mut self.snapshot);
+        match (group, kind) {
+            ("", "Namespace") => {
+                let Namespace { metadata, .. } = decode(&object.to_string())?;
+                snapshot
+                    .namespaces
+                    .get_or_insert_default()
+                    .insert(metadata.name.clone().unwrap_or_default(), metadata);
+            }
+            (_, "NetworkPolicy") if is_of_kubernetes(&object) => {
+                // It finds the mistyped fields that decoding a NetworkPolicy would drop.
+                let spec = Declaration::from_document(&object)?
+                    .checked_spec()
+                    .map_err(|it| it.to_string())?;
+                let metadata = decode(&object["metadata"].to_string())?;
+                snapshot.policies.push(NetworkPolicy { metadata, spec: Some(spec) });
+            }
+            (keys::GROUP, "NetworkPolicySet") => {
+                let set: NetworkPolicySet = decode(&object.to_string())?;
+                set.check().map_err(|it| it.to_string())?;
+                snapshot.sets.objects.push(set);
+            }
+            _ => {
+                let known = WORKLOAD_KINDS.iter().find(|it| (it.0, it.1) == (group, kind));
+                if let Some((_, kind, _)) = known {
+                    self.workloads.push((kind, decode(&object.to_string())?));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the reading of files: a namespace exists if anything mentions it, and each set stands
+    /// for the policies that it would write.
+    #[must_use]
+    pub fn as_if_applied(mut self) -> Self {
+        let snapshot = &mut self.snapshot;
+        let of_workloads = self.workloads.iter().map(|(_, it)| it.namespace().to_owned());
+        let mentioned =
+            snapshot.policies.iter().filter_map(ResourceExt::namespace).chain(of_workloads);
+        for name in Vec::from_iter(mentioned.chain(snapshot.named_namespaces())) {
+            snapshot.namespaces.get_or_insert_default().entry(name).or_default();
+        }
+        for (name, metadata) in snapshot.namespaces.get_or_insert_default() {
+            metadata.labels.get_or_insert_default().insert(NAMESPACE_NAME.into(), name.clone());
+        }
+        snapshot.vouched = true;
+        let charges = Survey::new(snapshot).charges();
+        let slots =
+            charges.iter().filter(|charge| charge.set.is_some()).flat_map(|charge| &charge.slots);
+        let written =
+            slots.filter(|slot| slot.is_written()).filter_map(|slot| slot.planned().cloned());
+        let all = snapshot.policies.iter().cloned().chain(written);
+        let by_name: BTreeMap<_, _> = all.map(|it| ((it.namespace(), it.name_any()), it)).collect();
+        snapshot.policies = by_name.into_values().collect();
+        self
+    }
+
+    fn namespace(&self, name: &str) -> Option<&ObjectMeta> {
+        self.snapshot.namespaces.as_ref()?.get(name)
+    }
+
+    pub(super) fn labels_of(&self, namespace: &str) -> Labels {
+        let mut labels =
+            self.namespace(namespace).and_then(|it| it.labels.clone()).unwrap_or_default();
+        labels.insert(NAMESPACE_NAME.into(), namespace.into());
+        labels
+    }
+
+    /// The stored version of a policy.
+    pub(crate) fn policy(&self, namespace: &str, name: &str) -> Option<&NetworkPolicy> {
+        let mut policies = self.snapshot.policies.iter();
+        policies
+            .find(|it| it.metadata.namespace.as_deref() == Some(namespace) && it.name_any() == name)
+    }
+
+    /// Calls `judge` with what the webhook would know of a namespace.
+    pub(crate) fn guarding<T>(
+        &self,
+        namespace: &str,
+        judge: impl FnOnce(Option<Guard<'_>>) -> T,
+    ) -> T {
+        let stored = self
+            .snapshot
+            .policies
+            .iter()
+            .filter(|it| it.metadata.namespace.as_deref() == Some(namespace));
+        let policies: Vec<_> = stored.map(|it| Policy::strictly(namespace, it)).collect();
+        let strictness = Strictness::of(&self.labels_of(namespace));
+        judge(strictness.map(|strictness| Guard { strictness, policies: &policies }))
+    }
+
+    pub(super) fn evaluator(&self) -> Result<Evaluator, String> {
+        let mut policies = BTreeMap::<_, Vec<_>>::new();
+        for stored in &self.snapshot.policies {
+            let namespace = stored.namespace().unwrap_or_default();
+            let policy = Policy::new(&namespace, stored);
+            let policy = policy
+                .map_err(|why| format!("NetworkPolicy {namespace}/{}: {why}", stored.name_any()))?;
+            policies.entry(namespace).or_default().push(policy);
+        }
+        let mut evaluator = Evaluator { policies, groups: vec![] };
+        evaluator.groups = self.groups(&evaluator.keys_in_use());
+        Ok(evaluator)
+    }
+}
+
+/// A network in the form that is evaluated.
+pub(super) struct Evaluator {
+    /// By namespace.
+    policies: BTreeMap<String, Vec<Policy>>,
+    pub groups: Vec<Group>,
+}
+
+/// The policies that isolate one pod in one direction.
+pub(super) struct Isolation<'a> {
+    pod: &'a Pod,
+    direction: Direction,
+    policies: Vec<(&'a Policy, &'a [Rule])>,
+}
+
+impl Evaluator {
+    pub(super) fn isolation<'a>(&'a self, pod: &'a Pod, direction: Direction) -> Isolation<'a> {
+        let policies = self.policies.get(&pod.namespace).into_iter().flatten();
+        let policies =
+            policies.filter_map(|it| Some((it, it.isolating(pod, direction)?))).collect();
+        Isolation { pod, direction, policies }
+    }
+
+    fn peers(&self, direction: Direction) -> impl Iterator<Item = &Peer> {
+        let rules = self.policies.values().flatten().filter_map(move |it| it.rules(direction));
+        rules.flatten().flat_map(|rule| &rule.peers)
+    }
+
+    /// Pods that differ only in other labels are alike to every policy.
+    fn keys_in_use(&self) -> BTreeSet<&String> {
+        let of_peers = Direction::BOTH.into_iter().flat_map(|it| self.peers(it)).filter_map(
+            |peer| match peer {
+                Peer::Pods((_, pods)) => Some(pods),
+                Peer::Addresses(_) => None,
+            },
+        );
+        self.policies
+            .values()
+            .flatten()
+            .map(|it| &it.pods)
+            .chain(of_peers)
+            .flat_map(Selector::keys)
+            .collect()
+    }
+}
+
+impl Isolation<'_> {
+    pub(super) fn is_open(&self) -> bool {
+        self.policies.is_empty()
+    }
+
+    /// The ports on which this side lets a connection with `other` through.
+    pub(super) fn allows(&self, other: End<'_>) -> Numbers {
+        let mut allowed = if self.is_open() { Numbers::all() } else { Numbers::default() };
+        for rule in self.policies.iter().flat_map(|(_, rules)| *rules) {
+            allowed.add(&rule.opens(self.pod, self.direction, other));
+        }
+        allowed
+    }
+}

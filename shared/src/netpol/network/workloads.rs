@@ -1,0 +1,194 @@
+//! Pods and pod templates, gathered under the controllers that people know them by.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    fmt, iter,
+};
+
+use serde::Deserialize;
+
+use super::Network;
+use crate::netpol::traffic::{Labels, NamedPort, Pod, Protocol};
+
+/// The group, kind and short name of each kind that has pods.
+pub const WORKLOAD_KINDS: [(&str, &str, &str); 8] = [
+    ("", "Pod", "po"),
+    ("", "ReplicationController", "rc"),
+    ("apps", "DaemonSet", "ds"),
+    ("apps", "Deployment", "deploy"),
+    ("apps", "ReplicaSet", "rs"),
+    ("apps", "StatefulSet", "sts"),
+    ("batch", "CronJob", "cj"),
+    ("batch", "Job", "job"),
+];
+
+/// Pod, ReplicaSet, Deployment and an operator's kind. It also ends a cycle of owners.
+const MOST_GENERATIONS: usize = 4;
+
+/// A pod, or a controller of pods, with only the fields that policies can see.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    metadata: Option<Metadata>,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    namespace: String,
+    labels: Option<Labels>,
+    owner_references: Option<Vec<Reference>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Reference {
+    kind: Option<String>,
+    name: String,
+    controller: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    #[serde(alias = "jobTemplate")]
+    template: Option<Box<Workload>>,
+    containers: Option<Vec<Container>>,
+    init_containers: Option<Vec<Container>>,
+    host_network: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    ports: Option<Vec<Port>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Port {
+    name: Option<String>,
+    #[serde(rename = "containerPort")]
+    number: Option<u16>,
+    protocol: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(clippy::struct_field_names, reason = "it is an object's full name")]
+pub(in crate::netpol) struct Name {
+    pub namespace: String,
+    pub name: String,
+    pub kind: String,
+}
+
+/// As np-guard writes it: `shop/web[Deployment]`.
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}[{}]", self.namespace, self.name, self.kind)
+    }
+}
+
+/// The pods under one topmost controller, or one pod that has none.
+pub(in crate::netpol) struct Group {
+    pub name: Name,
+    /// Each pod that exists. If none does, the controller's template.
+    pub members: Vec<(Name, Pod)>,
+    /// Policies do not govern such pods.
+    pub on_host_network: bool,
+}
+
+impl Group {
+    /// One of each sort that policies can tell apart.
+    pub(in crate::netpol) fn sorts(&self) -> BTreeSet<&Pod> {
+        self.members.iter().map(|(_, pod)| pod).collect()
+    }
+}
+
+impl Workload {
+    pub(super) fn namespace(&self) -> &str {
+        self.metadata.as_ref().map_or("", |it| &it.namespace)
+    }
+
+    fn name(&self, kind: &str) -> Name {
+        let name = self.metadata.as_ref().map(|it| it.name.clone()).unwrap_or_default();
+        Name { namespace: self.namespace().into(), name, kind: kind.into() }
+    }
+
+    /// A static pod names its Node, which is no workload.
+    fn controller(&self, own_kind: &str) -> Option<Name> {
+        let mut references = self.metadata.as_ref()?.owner_references.iter().flatten();
+        let Reference { kind, name, .. } = references.find(|it| it.controller == Some(true))?;
+        let kind = kind.as_deref().unwrap_or(own_kind);
+        (kind != "Node").then(|| Name { name: name.clone(), ..self.name(kind) })
+    }
+
+    fn has_ended(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|it| matches!(it.phase.as_deref(), Some("Succeeded" | "Failed")))
+    }
+
+    fn template(&self) -> &Self {
+        self.spec.as_ref().and_then(|spec| spec.template.as_deref()).map_or(self, Self::template)
+    }
+
+    fn is_on_host_network(&self) -> bool {
+        self.template().spec.as_ref().is_some_and(|spec| spec.host_network == Some(true))
+    }
+
+    fn pod(&self, namespace_labels: Labels, keys: &BTreeSet<&String>) -> Pod {
+        let Self { metadata, spec, .. } = self.template();
+        let mut labels = metadata.as_ref().and_then(|it| it.labels.clone()).unwrap_or_default();
+        labels.retain(|key, _| keys.contains(key));
+        let containers =
+            spec.iter().flat_map(|it| it.containers.iter().chain(&it.init_containers)).flatten();
+        let ports = containers.flat_map(|it| it.ports.iter().flatten()).filter_map(|port| {
+            let protocol = Protocol::or_default(port.protocol.as_deref()).ok()?;
+            Some(NamedPort {
+                protocol,
+                name: port.name.clone()?,
+                number: port.number.filter(|it| *it > 0)?,
+            })
+        });
+        Pod { namespace: self.namespace().into(), namespace_labels, labels, ports: ports.collect() }
+    }
+}
+
+impl Network {
+    /// Its pods keep only the labels with these keys.
+    pub(super) fn groups(&self, keys: &BTreeSet<&String>) -> Vec<Group> {
+        let running = self.workloads.iter().filter(|(_, it)| !it.has_ended());
+        let all: BTreeMap<_, _> = running.map(|(kind, it)| (it.name(kind), it)).collect();
+        let controllers: HashMap<_, _> =
+            all.iter().filter_map(|(name, it)| Some((name, it.controller(&name.kind)?))).collect();
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for (name, workload) in &all {
+            let line =
+                iter::successors(Some(name), |it| controllers.get(it)).take(MOST_GENERATIONS);
+            families.entry(line.last().unwrap_or(name)).or_default().push((name, *workload));
+        }
+        let groups = families.into_iter().map(|(head, mut family)| {
+            let rank = |name: &Name| (name.kind == "Pod", name == head);
+            let best = family.iter().map(|(name, _)| rank(name)).max();
+            family.retain(|(name, _)| Some(rank(name)) == best);
+            let member = |(name, it): &(&Name, &Workload)| {
+                ((*name).clone(), it.pod(self.labels_of(&name.namespace), keys))
+            };
+            Group {
+                name: head.clone(),
+                members: family.iter().map(member).collect(),
+                on_host_network: family.iter().all(|(_, it)| it.is_on_host_network()),
+            }
+        });
+        groups.collect()
+    }
+}

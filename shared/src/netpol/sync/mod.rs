@@ -1,0 +1,108 @@
+//! Bringing owned policies to what their owners declare.
+//!
+//! A NetworkPolicySet declares its policies in its spec. Any other owner's are declared by the
+//! record on each policy.
+
+mod report;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod undercuts;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::networking::v1::NetworkPolicy, apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::{ResourceExt, core::ObjectMeta};
+pub(super) use survey::{Charge, Slot, Survey, Trouble};
+
+use super::{NetworkPolicySet, Owner, record::Record};
+use crate::plan::{Listed, ObjectId, Outcome, Plan};
+
+/// What became of an owner.
+#[derive(Clone, Debug)]
+pub enum Presence {
+    /// It exists.
+    Present(OwnerReference),
+    /// Its kind is served, and it is not there.
+    Gone,
+    /// It could not be read, for this reason.
+    Unknown(String),
+}
+
+/// The facts of one pass. The policies must be read before the sets and the owners, so that a new
+/// owner's policy is never taken for an orphan.
+#[derive(Default)]
+pub struct Snapshot {
+    /// The namespace that the caller asked about. `None` is all of them.
+    pub home: Option<String>,
+    /// Whether the caller asked about some sets, and so about no other owner.
+    pub only_sets: bool,
+    /// Whether a policy without an owner may be taken over.
+    pub adopt: bool,
+    /// Whether the caller vouches for the authors of what is read.
+    pub vouched: bool,
+    /// The sets to sync.
+    pub sets: Listed<NetworkPolicySet>,
+    /// Every policy that could be read, owned or not.
+    pub policies: Vec<NetworkPolicy>,
+    /// Why the policies of a namespace could not be read.
+    pub unread: HashMap<String, String>,
+    /// Every namespace by name, unless the caller may not list them all and their policies.
+    pub namespaces: Option<BTreeMap<String, ObjectMeta>>,
+    /// What became of [`Snapshot::other_owners`].
+    pub owners: HashMap<Owner, Presence>,
+    /// The writes that have just failed. They are reported, and not tried again.
+    pub setbacks: HashMap<ObjectId, (Outcome, String)>,
+}
+
+/// One plan for each owner.
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Vec<Plan> {
+    let unreadable = snapshot.sets.unreadable.iter();
+    let unreadable =
+        unreadable.map(|it| Plan::idle(it.id.clone(), Outcome::Unknown, it.to_string()));
+    let charges = Survey::new(snapshot).charges().into_iter();
+    charges.map(|charge| charge.into_plan(now)).chain(unreadable).collect()
+}
+
+impl Snapshot {
+    /// The owners, other than the listed sets, whose policies are in scope.
+    pub fn other_owners(&self) -> BTreeSet<Owner> {
+        self.recorded().map(|(owner, _)| owner).collect()
+    }
+
+    /// The namespaces that matter, for a caller who may not list them all.
+    pub fn named_namespaces(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::from_iter(self.home.clone());
+        for set in &self.sets.objects {
+            let owner = set.as_owner();
+            for entry in set.check().into_iter().flat_map(|(entries, _)| entries) {
+                names.extend(entry.named_namespaces(&owner));
+                names.extend(entry.policy.source_for(&owner).map(|source| source.namespace));
+            }
+            names.extend(set.status.iter().flat_map(|it| &it.namespaces).map(|it| it.name.clone()));
+        }
+        names.extend(self.recorded().filter_map(|(_, it)| Some(Record::of(it)?.source?.namespace)));
+        names.retain(|name| crate::names::Syntax::DnsLabel.allows(name));
+        names
+    }
+
+    /// A policy is in scope if it, its owner or its source is in the caller's namespace.
+    fn recorded(&self) -> impl Iterator<Item = (Owner, &NetworkPolicy)> {
+        let unreadable = self.sets.unreadable.iter().map(|it| Owner::at(&it.id));
+        let sets: BTreeSet<_> =
+            self.sets.objects.iter().map(NetworkPolicySet::as_owner).chain(unreadable).collect();
+        self.policies.iter().filter(|_| !self.only_sets).filter_map(move |policy| {
+            let owner = Owner::of(&policy.metadata).filter(|owner| !sets.contains(owner))?;
+            let source = || Record::of(policy)?.source.map(|source| source.namespace);
+            let home = &self.home;
+            let in_scope = home.is_none()
+                || *home == policy.namespace()
+                || *home == owner.namespace
+                || *home == source();
+            in_scope.then_some((owner, policy))
+        })
+    }
+}

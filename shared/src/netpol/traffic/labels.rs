@@ -1,0 +1,127 @@
+//! Label selectors, as sets of label maps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use super::Region;
+use crate::text::Quoted;
+
+pub(in crate::netpol) type Labels = BTreeMap<String, String>;
+
+/// The API server gives every namespace this label, and lets nobody change it.
+pub(in crate::netpol) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+/// The default selects everything.
+#[derive(Clone, Debug, Default)]
+pub(in crate::netpol) struct Selector(BTreeMap<String, Values>);
+
+/// What one label may be. `None` stands for its absence.
+#[derive(Clone, Debug)]
+struct Values {
+    listed: BTreeSet<Option<String>>,
+    /// Whether it may be anything but those.
+    inverted: bool,
+}
+
+impl Values {
+    fn allows(&self, value: Option<&String>) -> bool {
+        self.listed.contains(&value.cloned()) != self.inverted
+    }
+
+    fn is_empty(&self) -> bool {
+        !self.inverted && self.listed.is_empty()
+    }
+
+    fn complement(&self) -> Self {
+        Self { listed: self.listed.clone(), inverted: !self.inverted }
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        let listed = match (self.inverted, other.inverted) {
+            (false, false) => &self.listed & &other.listed,
+            (false, true) => &self.listed - &other.listed,
+            (true, false) => &other.listed - &self.listed,
+            (true, true) => &self.listed | &other.listed,
+        };
+        Self { listed, inverted: self.inverted && other.inverted }
+    }
+
+    fn example(&self) -> Option<String> {
+        if !self.inverted {
+            return self.listed.first().cloned().flatten();
+        }
+        let numbered = (2..).map(|number| Some(format!("other-{number}")));
+        let mut values = [None, Some("other".into())].into_iter().chain(numbered);
+        values.find(|value| !self.listed.contains(value)).flatten()
+    }
+}
+
+impl Selector {
+    pub(in crate::netpol) fn new(selector: Option<&LabelSelector>) -> Result<Self, String> {
+        let mut all = Self::default();
+        let Some(LabelSelector { match_labels, match_expressions }) = selector else {
+            return Ok(all);
+        };
+        for (key, value) in match_labels.iter().flatten() {
+            all.require(key, &Values { listed: [Some(value.clone())].into(), inverted: false });
+        }
+        for expression in match_expressions.iter().flatten() {
+            let values = || expression.values.iter().flatten().cloned().map(Some).collect();
+            let (listed, inverted) = match expression.operator.as_str() {
+                "In" => (values(), false),
+                "NotIn" => (values(), true),
+                "DoesNotExist" => ([None].into(), false),
+                "Exists" => ([None].into(), true),
+                other => return Err(format!("{} is not a selector's operator", Quoted(other))),
+            };
+            all.require(&expression.key, &Values { listed, inverted });
+        }
+        Ok(all)
+    }
+
+    pub(super) fn of_namespace(name: &str) -> Self {
+        let only = Values { listed: [Some(name.into())].into(), inverted: false };
+        Self([(NAMESPACE_NAME.into(), only)].into())
+    }
+
+    fn require(&mut self, key: &str, values: &Values) {
+        let narrowed = self.0.get(key).map_or_else(|| values.clone(), |it| it.and(values));
+        self.0.insert(key.into(), narrowed);
+    }
+
+    pub(in crate::netpol) fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|(key, values)| values.allows(labels.get(key)))
+    }
+
+    pub(in crate::netpol) fn keys(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.values().any(Values::is_empty)
+    }
+
+    /// The fewest labels that it selects.
+    pub(super) fn example(&self) -> Labels {
+        self.0.iter().filter_map(|(key, values)| Some((key.clone(), values.example()?))).collect()
+    }
+
+    /// Roughly what it costs to copy or compare.
+    pub(super) fn weight(&self) -> usize {
+        self.0.values().map(|values| 1 + values.listed.len()).sum()
+    }
+}
+
+impl Region for Selector {
+    fn split(&self, cover: &Self) -> Option<(Self, Vec<Self>)> {
+        let (mut inside, mut outside) = (self.clone(), vec![]);
+        for (key, values) in &cover.0 {
+            let mut piece = inside.clone();
+            piece.require(key, &values.complement());
+            outside.extend((!piece.is_empty()).then_some(piece));
+            inside.require(key, values);
+        }
+        (!inside.is_empty()).then_some((inside, outside))
+    }
+}

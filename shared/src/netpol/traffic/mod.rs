@@ -1,0 +1,33 @@
+//! What NetworkPolicies mean: the one evaluator behind the guard and every analysis.
+//!
+//! [`Policy`] answers for given pods. [`Flows`] answers for all pods that there could ever be.
+
+mod addresses;
+mod flows;
+mod labels;
+mod policy;
+mod ports;
+
+pub(super) use addresses::{Address, Addresses};
+pub(super) use flows::{Budget, Flows, TooComplex};
+pub(super) use labels::{Labels, NAMESPACE_NAME, Selector};
+pub use policy::Policy;
+pub(super) use policy::{Direction, End, Peer, Pod, Rule};
+pub use ports::Protocol;
+pub(super) use ports::{NamedPort, Numbers};
+
+/// A set that can be cut along another of its kind.
+trait Region: Sized {
+    /// The part inside `cover`, and the pieces outside it. `None` if no part is inside.
+    fn split(&self, cover: &Self) -> Option<(Self, Vec<Self>)>;
+}
+
+impl<A: Region + Clone, B: Region + Clone> Region for (A, B) {
+    fn split(&self, cover: &Self) -> Option<(Self, Vec<Self>)> {
+        let ((a, beside_a), (b, beside_b)) = (self.0.split(&cover.0)?, self.1.split(&cover.1)?);
+        let beside_a = beside_a.into_iter().map(|piece| (piece, self.1.clone()));
+        let outside =
+            beside_a.chain(beside_b.into_iter().map(|piece| (a.clone(), piece))).collect();
+        Some(((a, b), outside))
+    }
+}

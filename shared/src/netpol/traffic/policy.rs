@@ -1,0 +1,205 @@
+//! A NetworkPolicy in the form that is evaluated.
+//!
+//! See <https://kubernetes.io/docs/concepts/services-networking/network-policies/>.
+
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
+    NetworkPolicyPort,
+};
+use kube::ResourceExt;
+
+use super::{Address, Addresses, Labels, NamedPort, Numbers, Region, Selector, ports::Ports};
+use crate::netpol::{Owner, record::Delegation, spec::normalised};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(in crate::netpol) enum Direction {
+    Ingress,
+    Egress,
+}
+
+impl Direction {
+    pub(in crate::netpol) const BOTH: [Self; 2] = [Self::Ingress, Self::Egress];
+
+    /// As `policyTypes` lists it.
+    pub(in crate::netpol) fn policy_type(self) -> &'static str {
+        match self {
+            Self::Ingress => "Ingress",
+            Self::Egress => "Egress",
+        }
+    }
+}
+
+/// A NetworkPolicy, ready to be evaluated.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Its name.
+    pub name: String,
+    pub(in crate::netpol) owner: Option<Owner>,
+    pub(in crate::netpol) pods: Selector,
+    /// By direction. `None` where it does not isolate.
+    rules: [Option<Vec<Rule>>; 2],
+    /// By direction: what its owner lets others open.
+    delegated: [Vec<Rule>; 2],
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::netpol) struct Rule {
+    pub peers: Vec<Peer>,
+    pub(super) ports: Ports,
+}
+
+/// An address block is never taken to match a pod, which Kubernetes leaves to the network plugin.
+#[derive(Clone, Debug)]
+pub(in crate::netpol) enum Peer {
+    /// A selector of namespaces, and one of the pods in them.
+    Pods((Selector, Selector)),
+    Addresses(Addresses),
+}
+
+/// What policies can tell about a pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::netpol) struct Pod {
+    pub namespace: String,
+    pub namespace_labels: Labels,
+    pub labels: Labels,
+    pub ports: Vec<NamedPort>,
+}
+
+/// One end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::netpol) enum End<'a> {
+    Pod(&'a Pod),
+    Address(Address),
+}
+
+impl Policy {
+    /// Reads `policy`, which lives in `namespace`. The error says what makes no sense in it.
+    pub(in crate::netpol) fn new(namespace: &str, policy: &NetworkPolicy) -> Result<Self, String> {
+        let spec = normalised(policy.spec.clone().unwrap_or_default());
+        let types = spec.policy_types.unwrap_or_default();
+        let [ingress, egress] = rules(namespace, spec.ingress, spec.egress)?;
+        let listed = |direction: Direction| types.iter().any(|it| it == direction.policy_type());
+        // A delegation that makes no sense delegates nothing.
+        let Delegation { ingress: may_enter, egress: may_leave } = Delegation::of(policy);
+        Ok(Self {
+            name: policy.name_any(),
+            owner: Owner::of(&policy.metadata),
+            pods: Selector::new(spec.pod_selector.as_ref())?,
+            rules: [
+                listed(Direction::Ingress).then_some(ingress),
+                listed(Direction::Egress).then_some(egress),
+            ],
+            delegated: rules(namespace, Some(may_enter), Some(may_leave)).unwrap_or_default(),
+        })
+    }
+
+    /// For an owned policy that guards others. One that makes no sense permits nothing.
+    pub fn strictly(namespace: &str, policy: &NetworkPolicy) -> Self {
+        Self::new(namespace, policy).unwrap_or_else(|_| Self {
+            name: policy.name_any(),
+            owner: Owner::of(&policy.metadata),
+            pods: Selector::default(),
+            rules: [Some(vec![]), Some(vec![])],
+            delegated: Default::default(),
+        })
+    }
+
+    /// `None` if it does not isolate in that direction.
+    pub(in crate::netpol) fn rules(&self, direction: Direction) -> Option<&[Rule]> {
+        self.rules[direction as usize].as_deref()
+    }
+
+    pub(in crate::netpol) fn delegated(&self, direction: Direction) -> &[Rule] {
+        &self.delegated[direction as usize]
+    }
+
+    /// Its rules, if it isolates `pod`, which must be of its namespace.
+    pub(in crate::netpol) fn isolating(&self, pod: &Pod, direction: Direction) -> Option<&[Rule]> {
+        self.rules(direction).filter(|_| self.pods.matches(&pod.labels))
+    }
+}
+
+fn rules(
+    namespace: &str,
+    ingress: Option<Vec<NetworkPolicyIngressRule>>,
+    egress: Option<Vec<NetworkPolicyEgressRule>>,
+) -> Result<[Vec<Rule>; 2], String> {
+    let ingress = ingress.into_iter().flatten().map(|it| Rule::new(namespace, it.from, it.ports));
+    let egress = egress.into_iter().flatten().map(|it| Rule::new(namespace, it.to, it.ports));
+    Ok([ingress.collect::<Result<_, _>>()?, egress.collect::<Result<_, _>>()?])
+}
+
+impl Rule {
+    fn new(
+        namespace: &str,
+        peers: Option<Vec<NetworkPolicyPeer>>,
+        ports: Option<Vec<NetworkPolicyPort>>,
+    ) -> Result<Self, String> {
+        let peers = peers.into_iter().flatten().map(|peer| Peer::new(namespace, &peer));
+        let mut peers = peers.collect::<Result<Vec<_>, _>>()?;
+        if peers.is_empty() {
+            peers = vec![Peer::Addresses(Addresses::all()), Peer::Pods(Default::default())];
+        }
+        Ok(Self { peers, ports: Ports::new(&ports.unwrap_or_default())? })
+    }
+
+    /// The ports that it opens between an isolated pod and `other`.
+    pub(in crate::netpol) fn opens(
+        &self,
+        pod: &Pod,
+        direction: Direction,
+        other: End<'_>,
+    ) -> Numbers {
+        if !self.peers.iter().any(|peer| peer.matches(other)) {
+            return Numbers::default();
+        }
+        self.ports.at(match (direction, other) {
+            (Direction::Ingress, _) => &pod.ports,
+            (Direction::Egress, End::Pod(destination)) => &destination.ports,
+            (Direction::Egress, End::Address(_)) => &[],
+        })
+    }
+}
+
+impl Peer {
+    fn new(namespace: &str, peer: &NetworkPolicyPeer) -> Result<Self, String> {
+        match (&peer.ip_block, &peer.namespace_selector, peer.pod_selector.as_ref()) {
+            (Some(block), None, None) => Addresses::new(block).map(Self::Addresses),
+            (None, None, pods @ Some(_)) => {
+                Ok(Self::Pods((Selector::of_namespace(namespace), Selector::new(pods)?)))
+            }
+            (None, Some(namespaces), pods) => {
+                Ok(Self::Pods((Selector::new(Some(namespaces))?, Selector::new(pods)?)))
+            }
+            (None, None, None) | (Some(_), ..) => {
+                Err("a peer needs selectors or an ipBlock, and not both".into())
+            }
+        }
+    }
+
+    fn matches(&self, end: End<'_>) -> bool {
+        match (self, end) {
+            (Self::Pods((namespaces, pods)), End::Pod(pod)) => {
+                namespaces.matches(&pod.namespace_labels) && pods.matches(&pod.labels)
+            }
+            (Self::Addresses(block), End::Address(address)) => block.contains(address),
+            (Self::Pods(_), End::Address(_)) | (Self::Addresses(_), End::Pod(_)) => false,
+        }
+    }
+}
+
+impl Region for Peer {
+    fn split(&self, cover: &Self) -> Option<(Self, Vec<Self>)> {
+        fn each<T>((inside, outside): (T, Vec<T>), wrap: fn(T) -> Peer) -> (Peer, Vec<Peer>) {
+            (wrap(inside), outside.into_iter().map(wrap).collect())
+        }
+        match (self, cover) {
+            (Self::Pods(pods), Self::Pods(cover)) => Some(each(pods.split(cover)?, Self::Pods)),
+            (Self::Addresses(block), Self::Addresses(cover)) => {
+                Some(each(block.split(cover)?, Self::Addresses))
+            }
+            (Self::Pods(_), Self::Addresses(_)) | (Self::Addresses(_), Self::Pods(_)) => None,
+        }
+    }
+}

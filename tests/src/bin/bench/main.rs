@@ -1,0 +1,39 @@
+//! `./dev bench`: picchu beside its peer, in one run.
+
+mod netpol;
+mod webhook;
+
+use std::{env, path::PathBuf};
+
+use anyhow::Result;
+use clap::Parser;
+use picchu_tests::stop_waiting_on_signals;
+
+/// Measures picchu beside a peer
+#[derive(Parser)]
+#[command(bin_name = "./dev bench")]
+enum Benchmark {
+    /// The webhook beside OPA with the same labelling rule
+    Webhook,
+    /// One NetworkPolicySet for 1,000 namespaces, beside kubectl apply
+    Netpol,
+}
+
+fn main() -> Result<()> {
+    let benchmark = Benchmark::parse();
+    stop_waiting_on_signals()?;
+    match benchmark {
+        Benchmark::Webhook => webhook::run(),
+        Benchmark::Netpol => netpol::run(),
+    }
+}
+
+fn release_build(program: &str) -> Result<PathBuf> {
+    Ok(env::current_exe()?.with_file_name("../release").join(program))
+}
+
+fn median<T>(samples: &[T], figure: fn(&T) -> f64) -> f64 {
+    let mut figures: Vec<_> = samples.iter().map(figure).collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}

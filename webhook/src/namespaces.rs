@@ -1,0 +1,115 @@
+//! What the webhook knows of namespaces and their owned policies.
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::{core::v1::Namespace, networking::v1::NetworkPolicy};
+use kube::{Api, Client, ResourceExt, api::ListParams, core::PartialObjectMeta, runtime::watcher};
+use picchu::{
+    keys,
+    netpol::planning::{Policy, Strictness},
+};
+
+use crate::{
+    access::DEADLINE,
+    cache::{Cache, Index},
+};
+
+/// What matters about one namespace. The default is an ordinary one.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Standing {
+    pub terminating: bool,
+    pub guard: Option<Strictness>,
+}
+
+impl Standing {
+    fn of(namespace: &PartialObjectMeta<Namespace>) -> Self {
+        Self {
+            terminating: namespace.metadata.deletion_timestamp.is_some(),
+            guard: Strictness::of(namespace.labels()),
+        }
+    }
+}
+
+/// The namespaces that are not ordinary.
+#[derive(Default)]
+struct Standings(HashMap<String, Standing>);
+
+impl Index<PartialObjectMeta<Namespace>> for Standings {
+    fn remove(&mut self, namespace: &PartialObjectMeta<Namespace>) {
+        self.0.remove(&namespace.name_any());
+    }
+
+    fn insert(&mut self, namespace: PartialObjectMeta<Namespace>) {
+        let standing = Some(Standing::of(&namespace)).filter(|it| *it != Standing::default());
+        self.0.extend(standing.map(|it| (namespace.name_any(), it)));
+    }
+}
+
+/// By namespace, so that a verdict costs the same however many there are.
+#[derive(Default)]
+struct Policies(HashMap<String, Arc<Vec<Policy>>>);
+
+impl Index<NetworkPolicy> for Policies {
+    fn remove(&mut self, policy: &NetworkPolicy) {
+        let (namespace, name) = (policy.namespace().unwrap_or_default(), policy.name_any());
+        if let Some(policies) = self.0.get_mut(&namespace).map(Arc::make_mut) {
+            policies.retain(|it| it.name != name);
+            if policies.is_empty() {
+                self.0.remove(&namespace);
+            }
+        }
+    }
+
+    fn insert(&mut self, policy: NetworkPolicy) {
+        let namespace = policy.namespace().unwrap_or_default();
+        let read = Policy::strictly(&namespace, &policy);
+        let policies = Arc::make_mut(self.0.entry(namespace).or_default());
+        policies.insert(policies.partition_point(|it| it.name < read.name), read);
+    }
+}
+
+pub(crate) struct Namespaces {
+    api: Api<PartialObjectMeta<Namespace>>,
+    standings: Cache<Standings>,
+    policies: Cache<Policies>,
+}
+
+impl Namespaces {
+    pub(crate) fn watch(client: &Client) -> Self {
+        let (api, owned) =
+            (Api::all(client.clone()), watcher::Config::default().labels(keys::OWNER_HASH));
+        Self {
+            standings: Cache::watch(api.clone(), watcher::Config::default()),
+            policies: Cache::watch(Api::all(client.clone()), owned),
+            api,
+        }
+    }
+
+    pub(crate) fn is_synced(&self) -> bool {
+        self.standings.is_filled() && self.policies.is_filled()
+    }
+
+    /// `is_suspect` says whether the request would have come only from a guarded namespace. If the
+    /// cache knows of no guard then, it is behind, and the API server is asked.
+    pub(crate) async fn standing(&self, name: &str, is_suspect: impl FnOnce() -> bool) -> Standing {
+        match self.standings.read(|all| all.0.get(name).copied().unwrap_or_default()) {
+            Some(known) if known.guard.is_some() || !is_suspect() => known,
+            _ => self
+                .ask(name)
+                .await
+                .unwrap_or(Standing { guard: Some(Strictness::Enforce), terminating: false }),
+        }
+    }
+
+    /// With a list, since that is the right that the watch has.
+    async fn ask(&self, name: &str) -> Option<Standing> {
+        let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
+        let found = tokio::time::timeout(DEADLINE / 5, self.api.list(&by_name)).await.ok()?.ok()?;
+        Some(found.items.first().map(Standing::of).unwrap_or_default())
+    }
+
+    /// None until they have been listed, which leaves every opening to an administrator.
+    pub(crate) fn owned_policies(&self, namespace: &str) -> Arc<Vec<Policy>> {
+        self.policies.read(|all| all.0.get(namespace).cloned()).flatten().unwrap_or_default()
+    }
+}
