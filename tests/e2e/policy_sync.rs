@@ -164,6 +164,9 @@ fn a_caller_with_rights_in_some_namespaces_syncs_those_and_a_sleep_can_be_cancel
         .kubectl("picchu netpol sync --as pat")
         .exits(2, "b/deny: networkpolicies.networking.k8s.io is forbidden")?;
     assert_eq!(all_policies(&plane)?, "a/deny ");
+    plane
+        .kubectl("picchu netpol audit -n b --as pat")
+        .exits(2, "cannot list resource \"networkpolicies\"")?;
     plane.apply(&set(&json!([{ "name": "deny" }])))?;
     plane.kubectl("picchu netpol sync --as pat").exits(0, "networkpolicy/deny pruned in a")?;
 

@@ -126,7 +126,7 @@ async fn read_the_named_namespaces(
         for (policies, name) in found {
             match policies {
                 Ok(policies) => snapshot.policies.extend(policies),
-                Err(fault) if fault.is_denial() => {
+                Err(fault) if fault.is_denial() && snapshot.home.as_ref() != Some(&name) => {
                     drop(snapshot.unread.insert(name, fault.to_string()));
                 }
                 Err(fault) => return Err(fault),

@@ -11,7 +11,7 @@ use super::{
     sync::{Charge, Slot, Survey, Trouble},
     traffic::{Direction, End, NamedPort, Pod, Protocol},
 };
-use crate::{keys, text::listed};
+use crate::{keys, plan::Outcome, text::listed};
 
 /// One thing that is wrong, or may be.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -82,8 +82,13 @@ fn of_owner(charge: &Charge<'_>) -> Vec<Finding> {
         object: owner.id().to_string(),
         message: message.clone(),
     };
-    let fault =
-        charge.fault.iter().map(|(_, fault)| about_owner(Severity::Error, Kind::Blocked, fault));
+    let fault = charge.fault.iter().map(|(outcome, fault)| {
+        about_owner(
+            if *outcome == Outcome::Unknown { Severity::Unknown } else { Severity::Error },
+            Kind::Blocked,
+            fault,
+        )
+    });
     let doubts = charge.warnings.iter().filter(|_| charge.set.is_none());
     let mut findings: Vec<_> =
         fault.chain(doubts.map(|it| about_owner(Severity::Warning, Kind::Orphan, it))).collect();

@@ -181,9 +181,10 @@ mod tests {
     fn a_policy_that_is_not_the_owners_is_touched_only_on_request() {
         let (mine, none) = (thing(Some("platform")), json!({}));
         let theirs = written(&plan(Verb::Create, &none, &thing(None), None, false));
-        for (existing, reason) in
-            [(theirs, "is owned by Thing a"), (NetworkPolicy::default(), "has no owner")]
-        {
+        let mut squatter = NetworkPolicy::default();
+        squatter.metadata.annotations = Some([(keys::OTHERS_MAY_OPEN.into(), "{}".into())].into());
+        squatter.metadata.owner_references = Some(vec![OwnerReference::default()]);
+        for (existing, reason) in [(theirs, "is owned by Thing a"), (squatter, "has no owner")] {
             let delete = |owner| {
                 plan_delete(ObjectId::of(&existing), owner, Some(&existing), Duration::ZERO)
             };
@@ -196,6 +197,7 @@ mod tests {
             }
             let adopted = written(&write(Verb::Create, true)).metadata;
             assert_eq!((Owner::of(&adopted), adopted.owner_references), (Some(mine.clone()), None));
+            assert!(adopted.annotations.unwrap().into_keys().eq([keys::DECLARED, keys::OWNER]));
             assert_eq!(delete(None).stages[0][0].done, "deleted");
         }
     }

@@ -167,8 +167,13 @@ impl Wanted {
     /// `existing`, with what is the owner's to decide put right. Others' labels and annotations stay.
     pub(super) fn over(&self, existing: Option<&NetworkPolicy>) -> NetworkPolicy {
         let mut policy = existing.cloned().unwrap_or_default();
-        let (earlier, earlier_owner) =
-            (Record::of(&policy).unwrap_or_default(), Owner::of(&policy.metadata));
+        if other_holder(&policy, &self.owner).is_some() {
+            // Its last holder may have left a delegation, or a way to have it collected.
+            policy.labels_mut().retain(|key, _| !key.starts_with(keys::PREFIX));
+            policy.annotations_mut().retain(|key, _| !key.starts_with(keys::PREFIX));
+            policy.metadata.owner_references = None;
+        }
+        let earlier = Record::of(&policy).unwrap_or_default();
         policy.spec = Some(self.record.spec.clone());
         (policy.metadata.namespace, policy.metadata.name) =
             (self.id.namespace.clone(), Some(self.id.name.clone()));
@@ -185,19 +190,15 @@ impl Wanted {
                 .insert(keys::OTHERS_MAY_OPEN.into(), json!(rules).to_string()),
         };
         self.owner.mark(&mut policy.metadata);
-        self.link(&mut policy.metadata, earlier_owner.as_ref());
+        self.link(&mut policy.metadata);
         policy
     }
 
-    fn link(&self, policy: &mut ObjectMeta, earlier_owner: Option<&Owner>) {
+    fn link(&self, policy: &mut ObjectMeta) {
         let Some(reference) = &self.reference else { return };
         let mut references = policy.owner_references.take().unwrap_or_default();
         // After a restore from backup, a reference names the owner by a uid that it no longer has.
-        let is_stale = |it: &OwnerReference| {
-            it.uid != reference.uid
-                && earlier_owner.into_iter().chain([&self.owner]).any(|owner| owner.is_named_by(it))
-        };
-        references.retain(|it| !is_stale(it));
+        references.retain(|it| it.uid == reference.uid || !self.owner.is_named_by(it));
         // A reference has no namespace. One to an owner elsewhere counts as absent, and the garbage
         // collector would delete the policy at once.
         let referable = self.owner.namespace.is_none() || self.owner.namespace == self.id.namespace;

@@ -66,7 +66,15 @@ fn ownership(lab: &Lab) -> Result<()> {
         "picchu netpol create deny-all -n shop --profile deny-all --owner namespace/shop",
         0,
     )?;
-    show(lab, "delete networkpolicy deny-all -n shop --as alice", 1)
+    show(lab, "delete networkpolicy deny-all -n shop --as alice", 1)?;
+
+    say("\n# Nor can she cancel it with a second policy, once the namespace is guarded.")?;
+    show(lab, "label namespace shop picchu.medium.engineering/netpol-guard=enforce", 0)?;
+    let open = "create -n shop -f manifests/examples/refused/allow-all.yaml --as alice";
+    wait_for("the guard", || {
+        lab.kubectl(&format!("{open} --dry-run=server")).exits(1, "keeps closed")
+    })?;
+    show(lab, open, 1)
 }
 
 fn rollout(lab: &Lab) -> Result<()> {

@@ -155,7 +155,7 @@ impl<'a> Proposal<'a> {
 
     /// What is reserved until the namespace has an owned policy: an opening made now would undercut
     /// that policy when it comes. So is a first one whose owner the namespace's tenants can make.
-    fn before_isolation(self) -> Option<String> {
+    pub(super) fn before_isolation(self) -> Option<String> {
         let (namespace, all, mut budget) = (self.namespace, Selector::default(), Budget::default());
         let opening =
             Direction::BOTH.into_iter().find_map(|it| self.example(it, &all, &[], &mut budget));

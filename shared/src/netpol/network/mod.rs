@@ -25,6 +25,9 @@ use super::{
 };
 use crate::{keys, plan::decode};
 
+/// Of copies of copies.
+const LONGEST_CHAIN: usize = 8;
+
 /// What is analysed.
 #[derive(Default)]
 pub struct Network {
@@ -94,14 +97,21 @@ impl Network {
             metadata.labels.get_or_insert_default().insert(NAMESPACE_NAME.into(), name.clone());
         }
         snapshot.vouched = true;
-        let charges = Survey::new(snapshot).charges();
-        let slots =
-            charges.iter().filter(|charge| charge.set.is_some()).flat_map(|charge| &charge.slots);
-        let written =
-            slots.filter(|slot| slot.is_written()).filter_map(|slot| slot.planned().cloned());
-        let all = snapshot.policies.iter().cloned().chain(written);
-        let by_name: BTreeMap<_, _> = all.map(|it| ((it.namespace(), it.name_any()), it)).collect();
-        snapshot.policies = by_name.into_values().collect();
+        // A policy that one pass writes may be the source of another.
+        for _ in 0..LONGEST_CHAIN {
+            let charges = Survey::new(snapshot).charges();
+            let slots = charges.iter().filter(|it| it.set.is_some()).flat_map(|it| &it.slots);
+            let written: Vec<_> =
+                slots.filter(|it| it.is_written()).filter_map(|it| it.planned().cloned()).collect();
+            let is_last = written.is_empty();
+            let all = std::mem::take(&mut snapshot.policies).into_iter().chain(written);
+            let by_name: BTreeMap<_, _> =
+                all.map(|it| ((it.namespace(), it.name_any()), it)).collect();
+            snapshot.policies = by_name.into_values().collect();
+            if is_last {
+                break;
+            }
+        }
         self
     }
 

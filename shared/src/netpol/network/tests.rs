@@ -133,3 +133,14 @@ fn a_mistyped_field_in_a_file_is_an_error() {
         Network::default().add(policy("a", &json!({ "podselector": {} })), "shop").unwrap_err();
     assert!(error.starts_with("spec.podselector: unknown field"), "{error}");
 }
+
+#[test]
+fn a_set_in_a_file_stands_for_its_policies_and_their_copies() {
+    let entries = json!([{ "name": "copy", "namespace": "shop", "fromNetworkPolicy": "base" }, { "name": "base", "profile": "deny-all" }]);
+    let set = json!({ "apiVersion": "picchu.medium.engineering/v1alpha1", "kind": "NetworkPolicySet", "metadata": { "name": "a" }, "spec": { "networkPolicies": entries } });
+    let workload = pod("shop/web", &json!({}), 80);
+    assert_eq!(
+        [network([&workload]), network([&workload, &set])].map(|it| it.matrix().unwrap().len()),
+        [2, 0]
+    );
+}

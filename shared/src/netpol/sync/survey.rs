@@ -21,7 +21,8 @@ use crate::{
 };
 
 const SECOND_CLAIM: &str = "two entries want it; the first applies";
-const UNTRUSTED: &str = "sync its namespace with -n, pass --trust-authors, or label that picchu.medium.engineering/trusted=true";
+const ABROAD: &str = "the set is in another namespace";
+const UNTRUSTED: &str = "sync the owner's namespace with -n, pass --trust-authors, or give that namespace the label picchu.medium.engineering/trusted=true";
 
 pub(in crate::netpol) struct Survey<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -137,7 +138,9 @@ impl<'a> Survey<'a> {
             });
             charge.slots.iter_mut().for_each(|slot| self.recall_setback(slot));
         }
+        charges.iter_mut().for_each(Charge::spare_the_replaced);
         self.find_undercuts(&mut charges);
+        // That may have held back more writes.
         charges.iter_mut().for_each(Charge::spare_the_replaced);
         charges
     }
@@ -208,10 +211,9 @@ impl<'a> Survey<'a> {
             let mut slot = self.slot_of(policy, Step::Keep);
             let Some(mut record) = Record::of(policy) else { return slot };
             if let Some(source) = record.source.as_ref().filter(|_| !record.once) {
-                let near = [&owner.namespace, &slot.id.namespace]
-                    .contains(&&Some(source.namespace.clone()));
-                record.spec =
-                    self.follow(&mut slot, source, near || self.trusts(&owner)).unwrap_or_default();
+                let may_read = slot.namespace() == source.namespace
+                    || self.may_reach(&owner, &source.namespace);
+                record.spec = self.follow(&mut slot, source, may_read).unwrap_or_default();
             }
             slot.aim(&Wanted {
                 id: slot.id.clone(),
@@ -241,7 +243,11 @@ impl<'a> Survey<'a> {
         };
         let entries = match set.check() {
             Ok((entries, warnings)) => {
-                charge.warnings = warnings;
+                let told = set
+                    .status
+                    .as_ref()
+                    .is_some_and(|it| it.observed_generation == set.metadata.generation);
+                charge.warnings = if told { vec![] } else { warnings };
                 entries
             }
             Err(invalid) => {
@@ -251,10 +257,15 @@ impl<'a> Survey<'a> {
         if set.metadata.deletion_timestamp.is_some() {
             return charge;
         }
-        let mut places = HashMap::new();
+        let (mut places, mut sources) = (HashMap::new(), HashSet::new());
         for entry in &entries {
             for namespace in self.namespaces_of(entry, &mut charge) {
                 let slot = self.slot_for(set, entry, &namespace);
+                let source = entry.policy.source_for(&charge.owner);
+                if slot.existing.is_some() && source.is_some_and(|source| source.id() == slot.id) {
+                    sources.insert(slot.id);
+                    continue;
+                }
                 let place = *places.entry(slot.id.clone()).or_insert(charge.slots.len());
                 match charge.slots.get_mut(place) {
                     Some(first) => first.troubles.push((Trouble::Blocked, SECOND_CLAIM.into())),
@@ -262,11 +273,21 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        let unwanted = owned
-            .iter()
-            .filter(|it| charge.fault.is_none() && !places.contains_key(&ObjectId::of(**it)));
-        charge.slots.extend(unwanted.map(|policy| self.slot_of(policy, Step::Prune)));
+        let is_wanted = |id: &ObjectId| places.contains_key(id) || sources.contains(id);
+        for policy in
+            owned.iter().filter(|it| charge.fault.is_none() && !is_wanted(&ObjectId::of(**it)))
+        {
+            let mut slot = self.slot_of(policy, Step::Prune);
+            if !self.may_reach(&charge.owner, slot.namespace()) {
+                slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
+            }
+            charge.slots.push(slot);
+        }
         charge
+    }
+
+    fn may_reach(&self, owner: &Owner, namespace: &str) -> bool {
+        owner.namespace.as_deref() == Some(namespace) || self.trusts(owner)
     }
 
     fn namespaces_of(&self, entry: &Entry<'_>, charge: &mut Charge<'_>) -> Vec<String> {
@@ -303,17 +324,14 @@ impl<'a> Survey<'a> {
     ) -> Slot<'a> {
         let (owner, source) = (set.as_owner(), policy.source_for(&set.as_owner()));
         let mut slot = Slot { delay: policy.sleep, ..self.slot(namespace, &policy.name) };
-        let may_reach =
-            |namespace: &str| owner.namespace.as_deref() == Some(namespace) || self.trusts(&owner);
-        if source.as_ref().is_some_and(|source| source.id() == slot.id) {
-            return slot;
-        }
         let adoptable =
             |it: &&NetworkPolicy| self.snapshot.adopt && Owner::of(&it.metadata).is_none();
         let holder =
             slot.existing.filter(|it| !adoptable(it)).and_then(|it| other_holder(it, &owner));
-        if !may_reach(namespace) {
-            slot.hold(Trouble::Blocked, format!("the set is in another namespace; {UNTRUSTED}"));
+        // What is the set's own and needs no write takes none of the caller's rights.
+        let is_abroad = !self.may_reach(&owner, namespace);
+        if is_abroad && slot.existing.is_none_or(|it| other_holder(it, &owner).is_some()) {
+            slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
         } else if let Some(why) = self.snapshot.unread.get(namespace) {
             slot.hold(Trouble::Unknown, why);
         } else if self.snapshot.namespaces.is_some() && self.namespace(namespace).is_none() {
@@ -327,26 +345,31 @@ impl<'a> Survey<'a> {
             );
         } else {
             let spec = match &source {
-                Some(source) => self.follow(&mut slot, source, may_reach(&source.namespace)),
+                Some(source) => {
+                    self.follow(&mut slot, source, self.may_reach(&owner, &source.namespace))
+                }
                 None => Some(policy.spec()),
             };
             let Some(spec) = spec else { return slot };
             let mut wanted = Wanted::new(policy, namespace, spec, &owner, set.owner_ref(&()));
             wanted.delegation.get_or_insert_default();
             slot.aim(&wanted);
+            if is_abroad && slot.is_written() {
+                slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
+            }
         }
         slot
     }
 }
 
 impl Charge<'_> {
-    /// A policy that has been renamed must not go from a namespace that its successor cannot enter.
+    /// A policy must not go from a namespace in which the one that takes its place is held up.
     fn spare_the_replaced(&mut self) {
-        let lacking = self.slots.iter().filter(|slot| {
-            !slot.is_pruned()
-                && slot.planned().is_none_or(|it| other_holder(it, &self.owner).is_some())
-        });
-        let lacking: HashSet<_> = lacking.map(|slot| slot.namespace().to_owned()).collect();
-        self.slots.retain(|slot| !(slot.is_pruned() && lacking.contains(slot.namespace())));
+        let held = self
+            .slots
+            .iter()
+            .filter(|slot| slot.troubles.iter().any(|(it, _)| *it != Trouble::Undercut));
+        let held: HashSet<_> = held.map(|slot| slot.namespace().to_owned()).collect();
+        self.slots.retain(|slot| !(slot.is_pruned() && held.contains(slot.namespace())));
     }
 }

@@ -214,10 +214,9 @@ fn only_an_owner_that_is_known_to_be_gone_loses_its_policies() {
 #[test]
 fn a_sync_lends_its_rights_to_no_author() {
     let mut cluster = Snapshot { vouched: false, ..Snapshot::with_set(&json!([deny(&json!({}))])) };
-    assert!(
-        cluster.sync()[0]
-            .contains("cart/deny: the set is in another namespace; sync its namespace with -n")
-    );
+    assert!(cluster.sync()[0].contains(
+        "cart/deny: the set is in another namespace; sync the owner's namespace with -n"
+    ));
     cluster.label("platform", &json!({ keys::TRUSTED: "true" }));
     cluster.label("shop", &json!({ "tier": "tenant", keys::NETPOL_GUARD: "enforce" }));
     assert_eq!(cluster.sync()[2], TWO);
@@ -226,6 +225,10 @@ fn a_sync_lends_its_rights_to_no_author() {
         (
             json!({ "spec": { "ingress": [{}] } }),
             "it would open traffic from 203.0.113.1 to any pod in shop on TCP 80, which NetworkPolicySet",
+        ),
+        (
+            json!({ "spec": { "ingress": [{ "from": [{ "ipBlock": { "cidr": "00.0.0.0/0" } }] }] } }),
+            "it would open traffic",
         ),
         (
             json!({ "spec": { "podSelector": {}, "policyTypes": ["Ingress"] }, "source": { "namespace": "cart", "name": "deny" } }),
@@ -241,4 +244,28 @@ fn a_sync_lends_its_rights_to_no_author() {
         );
         cluster.policies.pop();
     }
+
+    cluster.label("platform", &json!({ keys::NETPOL_GUARD: "enforce" }));
+    assert_eq!(cluster.sync(), [TWO]);
+    cluster.edit("cart", "deny", &json!({ "spec": { "ingress": [{}] } }));
+    assert!(cluster.sync()[0].contains("cart/deny: the set is in another namespace"));
+    cluster.declare(&json!([{ "name": "open", "ingress": [{}] }]));
+    let summary = cluster.sync().remove(0);
+    assert!(summary.contains("guarded namespace platform has no owned policy yet"), "{summary}");
+    assert!(summary.contains("shop/deny: the set is in another namespace"), "{summary}");
+}
+
+#[test]
+fn a_prune_waits_for_what_is_held_up_and_not_for_a_source() {
+    let entry = |name: &str, patch: Value| {
+        merged(json!({ "name": name, "toNamespaces": ["shop"] }), &patch)
+    };
+    let copy = json!({ "fromNetworkPolicy": "web", "fromNamespace": "shop" });
+    let mut cluster = Snapshot::with_set(&json!([entry("a", json!({})), entry("b", json!({}))]));
+    cluster.sync();
+    cluster.declare(&json!([entry("a", copy.clone()), entry("web", copy)]));
+    let missing = "failed: shop/a: its source, shop/web, is missing\nshop/web: its source, shop/web, is missing";
+    assert_eq!(cluster.sync(), ["shop/a updated", missing]);
+    cluster.policies.push(typed(&policy("web", &json!({}))));
+    assert_eq!(cluster.sync(), ["shop/b pruned", ONE]);
 }

@@ -11,73 +11,104 @@ use crate::netpol::{
     traffic::Policy,
 };
 
-/// A slot of the namespace in question, and whether its writes would borrow the caller's rights.
-type Occupant<'s, 'a> = (&'s mut Slot<'a>, bool);
+struct Occupant<'s, 'a> {
+    slot: &'s mut Slot<'a>,
+    /// Whether a write would use the caller's rights on behalf of someone who is not trusted.
+    borrows: bool,
+}
 
 impl<'a> Survey<'a> {
     pub(super) fn find_undercuts(&self, charges: &mut [Charge<'a>]) {
-        let mut by_namespace = HashMap::<_, Vec<Occupant<'_, 'a>>>::new();
+        let mut by_namespace = HashMap::<_, Vec<_>>::new();
         for Charge { owner, set, slots, .. } in charges {
             // Anyone who owns a policy can write its record, and its source may be anywhere.
             let borrows = set.is_none() || !self.trusts(owner);
             for slot in slots {
-                by_namespace.entry(slot.namespace().to_owned()).or_default().push((slot, borrows));
+                by_namespace
+                    .entry(slot.namespace().to_owned())
+                    .or_default()
+                    .push(Occupant { slot, borrows });
             }
         }
-        for (namespace, mut slots) in by_namespace {
+        for (namespace, mut occupants) in by_namespace {
             let labels = self.namespace(&namespace).map(|it| it.labels.clone().unwrap_or_default());
             if labels.is_none_or(|labels| Strictness::of(&labels) == Some(Strictness::Enforce)) {
-                self.hold_openings(&namespace, &mut slots);
+                self.hold_openings(&namespace, &mut occupants);
             }
-            let policies = self.after(&namespace, &slots);
-            for new in &policies {
-                for Opening { isolated_by, example, .. } in
-                    (Proposal { namespace: &namespace, old: None, new }).openings(&policies)
-                {
-                    let message = format!("policy {} undercuts it, and allows {example}", new.name);
-                    let concerned = slots.iter_mut().find(|(slot, _)| slot.id.name == isolated_by);
-                    if let Some((slot, _)) = concerned {
-                        slot.troubles.push((Trouble::Undercut, message));
-                    }
+            for (name, message) in undercuts(&namespace, &self.planned(&namespace, &occupants)) {
+                if let Some(it) = occupants.iter_mut().find(|it| it.slot.id.name == name) {
+                    it.slot.troubles.push((Trouble::Undercut, message));
                 }
             }
         }
     }
 
     /// The webhook would judge these writes by the caller's rights, and not by their author's.
-    fn hold_openings(&self, namespace: &str, slots: &mut [Occupant<'_, 'a>]) {
-        let policies = self.after(namespace, slots);
-        for (slot, _) in slots.iter_mut().filter(|(slot, borrows)| *borrows && slot.is_written()) {
-            let Some(new) = policies.iter().find(|it| it.name == slot.id.name) else { continue };
-            let old = slot.existing.and_then(|old| Policy::new(namespace, old).ok());
-            let openings = Proposal { namespace, old: old.as_ref(), new }.openings(&policies);
-            if let Some(Opening { owner, isolated_by, example }) = openings.first() {
-                let what = format!(
-                    "it would open {example}, which {owner} keeps closed with {isolated_by}"
-                );
+    fn hold_openings(&self, namespace: &str, occupants: &mut [Occupant<'_, 'a>]) {
+        let is_suspect = |it: &Occupant<'_, '_>| it.borrows && it.slot.is_written();
+        if !occupants.iter().any(is_suspect) {
+            return;
+        }
+        // What is to be pruned or changed may yet stay as it is, so both versions have to agree.
+        let stored = self.planned(namespace, &[]);
+        let is_isolated = stored.iter().any(|it| Owner::of(&it.metadata).is_some());
+        let worlds =
+            [stored, self.planned(namespace, occupants)].map(|all| guarding(namespace, &all));
+        for Occupant { slot, .. } in occupants.iter_mut().filter(|it| is_suspect(it)) {
+            let Some(new) = &slot.planned().map(|it| Policy::warily(namespace, it)) else {
+                continue;
+            };
+            let old = slot.existing.map(|it| Policy::strictly(namespace, it));
+            let proposal = Proposal { namespace, old: old.as_ref(), new };
+            let opening = worlds.iter().flat_map(|policies| proposal.openings(policies)).next();
+            let opening = opening.map(|Opening { owner, isolated_by, example }| {
+                format!("would open {example}, which {owner} keeps closed with {isolated_by}")
+            });
+            if let Some(what) =
+                opening.or_else(|| proposal.before_isolation().filter(|_| !is_isolated))
+            {
                 slot.hold(
                     Trouble::Blocked,
-                    format!("{what}; only netpol update, or a trusted set, may do that"),
+                    format!("it {what}; only netpol update, or a trusted set, may do that"),
                 );
             }
         }
     }
 
-    /// The namespace's policies as they will be, or none if they all have one owner.
-    fn after(&self, namespace: &str, slots: &[Occupant<'_, 'a>]) -> Vec<Policy> {
+    /// The namespace's policies as they will be.
+    fn planned<'s>(
+        &'s self,
+        namespace: &str,
+        occupants: &'s [Occupant<'_, 'a>],
+    ) -> Vec<&'s NetworkPolicy> {
         let mut policies: BTreeMap<&str, &NetworkPolicy> =
             self.stock.get(namespace).cloned().unwrap_or_default();
-        for (slot, _) in slots {
+        for Occupant { slot, .. } in occupants {
             match slot.planned() {
                 Some(policy) => policies.insert(&slot.id.name, policy),
                 None => policies.remove(slot.id.name.as_str()),
             };
         }
-        let mut owners = policies.values().map(|policy| Owner::of(&policy.metadata));
-        let first = owners.next();
-        if owners.all(|owner| Some(owner) == first) {
-            return vec![];
-        }
-        policies.values().filter_map(|policy| Policy::new(namespace, policy).ok()).collect()
+        policies.into_values().collect()
     }
+}
+
+fn guarding(namespace: &str, policies: &[&NetworkPolicy]) -> Vec<Policy> {
+    policies.iter().map(|policy| Policy::strictly(namespace, policy)).collect()
+}
+
+/// The names of the owned policies that are undercut, and how.
+fn undercuts(namespace: &str, policies: &[&NetworkPolicy]) -> Vec<(String, String)> {
+    let owners: Vec<_> = policies.iter().map(|policy| Owner::of(&policy.metadata)).collect();
+    if owners.iter().all(|owner| *owner == owners[0]) {
+        return vec![];
+    }
+    let (isolating, mut found) = (guarding(namespace, policies), vec![]);
+    for new in policies.iter().map(|policy| Policy::warily(namespace, policy)) {
+        let openings = Proposal { namespace, old: None, new: &new }.openings(&isolating);
+        found.extend(openings.into_iter().map(|Opening { isolated_by, example, .. }| {
+            (isolated_by.into(), format!("policy {} undercuts it, and allows {example}", new.name))
+        }));
+    }
+    found
 }

@@ -94,15 +94,25 @@ impl Policy {
         })
     }
 
-    /// For an owned policy that guards others. One that makes no sense permits nothing.
+    /// For a policy that guards others. One that makes no sense permits nothing.
     pub fn strictly(namespace: &str, policy: &NetworkPolicy) -> Self {
-        Self::new(namespace, policy).unwrap_or_else(|_| Self {
+        Self::new(namespace, policy).unwrap_or_else(|_| Self::for_all_pods(policy, vec![]))
+    }
+
+    /// For a policy that is judged. One that makes no sense opens everything.
+    pub(in crate::netpol) fn warily(namespace: &str, policy: &NetworkPolicy) -> Self {
+        let anything = Vec::from_iter(Rule::new(namespace, None, None));
+        Self::new(namespace, policy).unwrap_or_else(|_| Self::for_all_pods(policy, anything))
+    }
+
+    fn for_all_pods(policy: &NetworkPolicy, rules: Vec<Rule>) -> Self {
+        Self {
             name: policy.name_any(),
             owner: Owner::of(&policy.metadata),
             pods: Selector::default(),
-            rules: [Some(vec![]), Some(vec![])],
+            rules: [Some(rules.clone()), Some(rules)],
             delegated: Default::default(),
-        })
+        }
     }
 
     /// `None` if it does not isolate in that direction.

@@ -10,7 +10,11 @@ use super::{
     marks::Labels,
     writer::{Writer, is},
 };
-use crate::{netpol::Wanted, revision::rollout::Orders, text::Spelled};
+use crate::{
+    netpol::{Owner, Wanted},
+    revision::rollout::Orders,
+    text::Spelled,
+};
 
 impl Writer<'_> {
     /// Those of every release that runs, since a new one may need its own to become ready.
@@ -29,6 +33,12 @@ impl Writer<'_> {
             let existing = self.inventory.get(&wanted.id).and_then(typed::<NetworkPolicy>);
             match &existing {
                 Some(it) if self.is_ignored(&wanted.id, &it.metadata) => {}
+                Some(it) if Owner::of(&it.metadata).is_some_and(|it| it != marks.owner()) => {
+                    self.block(format!(
+                        "{} in namespace {} has another owner; delete it",
+                        wanted.id, marks.namespace
+                    ));
+                }
                 Some(it) if !marks.may_write(&it.metadata) => {
                     self.block(self.not_ours(&wanted.id, &it.metadata));
                 }
