@@ -3,7 +3,9 @@
 //! A NetworkPolicySet declares its policies in its spec. Any other owner's are declared by the
 //! record on each policy.
 
+mod charge;
 mod report;
+mod sets;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -11,12 +13,13 @@ mod undercuts;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+pub(super) use charge::{Charge, Slot, Trouble};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::networking::v1::NetworkPolicy, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{ResourceExt, core::ObjectMeta};
-pub(super) use survey::{Charge, Slot, Survey, Trouble};
+pub(super) use survey::Survey;
 
 use super::{NetworkPolicySet, Owner, record::Record};
 use crate::plan::{Listed, ObjectId, Outcome, Plan};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::survey::{Charge, Slot, Step, Trouble};
+use super::charge::{Charge, Slot, Step, Trouble};
 use crate::{
     conditions::Statement,
     netpol::{

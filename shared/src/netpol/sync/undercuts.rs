@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 
-use super::survey::{Charge, Slot, Survey, Trouble};
+use super::{
+    charge::{Charge, Slot, Trouble},
+    survey::Survey,
+};
 use crate::netpol::{
     Owner,
     guard::{Opening, Proposal, Strictness},

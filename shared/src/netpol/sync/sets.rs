@@ -1,0 +1,151 @@
+//! What a NetworkPolicySet wants, namespace by namespace.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::Resource;
+
+use super::{
+    charge::{Charge, Slot, Step, Trouble},
+    survey::{Survey, UNTRUSTED},
+};
+use crate::{
+    keys,
+    netpol::{
+        NetworkPolicySet, Owner, Wanted, record::other_holder, set::Entry, traffic::Selector,
+    },
+    plan::{ObjectId, Outcome},
+};
+
+const SECOND_CLAIM: &str = "two entries want it; the first applies";
+const ABROAD: &str = "the set is in another namespace";
+
+impl<'a> Survey<'a> {
+    pub(super) fn of_set(
+        &self,
+        set: &'a NetworkPolicySet,
+        owned: &[&'a NetworkPolicy],
+    ) -> Charge<'a> {
+        let mut charge = Charge {
+            owner: set.as_owner(),
+            set: Some(set),
+            slots: vec![],
+            fault: None,
+            warnings: vec![],
+        };
+        let entries = match set.check() {
+            Ok((entries, warnings)) => {
+                let told = set
+                    .status
+                    .as_ref()
+                    .is_some_and(|it| it.observed_generation == set.metadata.generation);
+                charge.warnings = if told { vec![] } else { warnings };
+                entries
+            }
+            Err(invalid) => {
+                return Charge { fault: Some((Outcome::Failed, invalid.to_string())), ..charge };
+            }
+        };
+        if set.metadata.deletion_timestamp.is_some() {
+            return charge;
+        }
+        let (mut places, mut sources) = (HashMap::new(), HashSet::new());
+        for entry in &entries {
+            for namespace in self.namespaces_of(entry, &mut charge) {
+                let slot = self.slot_for(set, entry, &namespace);
+                let source = entry.policy.source_for(&charge.owner);
+                if slot.existing.is_some() && source.is_some_and(|source| source.id() == slot.id) {
+                    sources.insert(slot.id);
+                    continue;
+                }
+                let place = *places.entry(slot.id.clone()).or_insert(charge.slots.len());
+                match charge.slots.get_mut(place) {
+                    Some(first) => first.troubles.push((Trouble::Blocked, SECOND_CLAIM.into())),
+                    None => charge.slots.push(slot),
+                }
+            }
+        }
+        let is_wanted = |id: &ObjectId| places.contains_key(id) || sources.contains(id);
+        for policy in
+            owned.iter().filter(|it| charge.fault.is_none() && !is_wanted(&ObjectId::of(**it)))
+        {
+            let mut slot = self.slot_of(policy, Step::Prune);
+            if !self.may_reach(&charge.owner, slot.namespace()) {
+                slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
+            }
+            charge.slots.push(slot);
+        }
+        charge
+    }
+
+    fn namespaces_of(&self, entry: &Entry<'_>, charge: &mut Charge<'_>) -> Vec<String> {
+        let mut names = entry.named_namespaces(&charge.owner);
+        let selector =
+            entry.policy.namespace_selector.as_ref().and_then(|it| Selector::new(Some(it)).ok());
+        match (selector, &self.snapshot.namespaces) {
+            (Some(selector), Some(all)) => {
+                // Isolating the cluster's own pods would break it, so that takes naming them.
+                let all = all
+                    .iter()
+                    .filter(|(name, _)| !keys::UNWATCHED_NAMESPACES.contains(&name.as_str()));
+                let selected = all.filter(|(_, it)| {
+                    selector.matches(it.labels.as_ref().unwrap_or(&BTreeMap::new()))
+                });
+                names.extend(selected.map(|(name, _)| name.clone()));
+            }
+            (Some(_), None) => {
+                let why = "namespaceSelector needs the right to list Namespaces, and NetworkPolicies in all of them";
+                charge.fault = Some((Outcome::Unknown, why.into()));
+            }
+            (None, _) => {}
+        }
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        names
+    }
+
+    fn slot_for(
+        &self,
+        set: &NetworkPolicySet,
+        Entry { policy, .. }: &Entry<'_>,
+        namespace: &str,
+    ) -> Slot<'a> {
+        let (owner, source) = (set.as_owner(), policy.source_for(&set.as_owner()));
+        let mut slot = Slot { delay: policy.sleep, ..self.slot(namespace, &policy.name) };
+        let adoptable =
+            |it: &&NetworkPolicy| self.snapshot.adopt && Owner::of(&it.metadata).is_none();
+        let holder =
+            slot.existing.filter(|it| !adoptable(it)).and_then(|it| other_holder(it, &owner));
+        // What is the set's own and needs no write takes none of the caller's rights.
+        let is_abroad = !self.may_reach(&owner, namespace);
+        if is_abroad && slot.existing.is_none_or(|it| other_holder(it, &owner).is_some()) {
+            slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
+        } else if let Some(why) = self.snapshot.unread.get(namespace) {
+            slot.hold(Trouble::Unknown, why);
+        } else if self.snapshot.namespaces.is_some() && self.namespace(namespace).is_none() {
+            slot.hold(Trouble::Blocked, "the namespace does not exist");
+        } else if let Some(holder) = holder {
+            let way_out =
+                if holder == "has no owner" { "pass --adopt" } else { "choose another name" };
+            slot.hold(
+                Trouble::Squatted,
+                format!("a policy of that name exists and {holder}; delete it, or {way_out}"),
+            );
+        } else {
+            let spec = match &source {
+                Some(source) => {
+                    self.follow(&mut slot, source, self.may_reach(&owner, &source.namespace))
+                }
+                None => Some(policy.spec()),
+            };
+            let Some(spec) = spec else { return slot };
+            let mut wanted = Wanted::new(policy, namespace, spec, &owner, set.owner_ref(&()));
+            wanted.delegation.get_or_insert_default();
+            slot.aim(&wanted);
+            if is_abroad && slot.is_written() {
+                slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
+            }
+        }
+        slot
+    }
+}
