@@ -169,8 +169,12 @@ impl Rollout<'_> {
                 (moves && (moot || (served && proven))).then_some(State::Canaried)
             }
             State::Canaried => Some(State::PendingRelease),
-            State::PendingRelease => (moves && self.closed_door(release, candidate).is_none())
-                .then_some(State::Releasing),
+            State::PendingRelease => {
+                // A paused canary that was promoted keeps its share, and stands still in the ramp.
+                let goes_on = moves || release.percent() > 0;
+                (goes_on && self.closed_door(release, candidate).is_none())
+                    .then_some(State::Releasing)
+            }
             State::Releasing => (release.percent() == 100).then_some(State::Released),
             State::Released => None,
             State::Retiring

@@ -138,6 +138,12 @@ fn a_canary_holds_its_share_for_its_time_and_keeps_it_into_the_ramp() {
     promoted.run(20);
     promoted.steer("v2", Command::Promote);
     assert_eq!(promoted.ramp(1), [10]);
+
+    let mut paused = v2_beside_v1(&canary);
+    paused.run(20);
+    paused.steer("v2", Command::Pause);
+    paused.steer("v2", Command::Promote);
+    assert_eq!((paused.ramp(30), paused.state("v2")), (vec![], State::Releasing));
 }
 
 #[test]
