@@ -257,3 +257,17 @@ fn a_broken_target_does_not_end_the_rollback_of_another() -> Result<()> {
     assert_eq!(traffic(&abort.log()).last(), Some(&"v1 100%"));
     Ok(())
 }
+
+#[test]
+fn a_timeout_does_not_abort_what_is_released() -> Result<()> {
+    let (plane, _readiness) = plane_for_rollouts()?;
+    let quick = json!({ "release": { "geometricScaling": { "start": 100 } } });
+    roll_out(&plane, &release("v1", &quick))?;
+    configure(&plane, &json!({ "release.drainTime": "1h" }))?;
+    plane.apply(&release("v2", &quick))?;
+    reconcile_until(&plane, "", "scaling v1 down")?;
+    follow(&plane, "v2", "--timeout 5s --abort-on-timeout")
+        .exits(2, "it has been released, so it was not aborted")?;
+    assert_eq!(in_effect(&plane)?, "v2=100 | v1:2 v2:2 | v2 v2");
+    Ok(())
+}

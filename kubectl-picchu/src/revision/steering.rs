@@ -71,7 +71,9 @@ impl Reconciler for Steer {
         for id in &self.0 {
             let revision = connection.get(id).await?;
             let managers = match self.1 {
-                Command::Retry => connection.list(id.namespace.as_deref(), None).await?.objects,
+                Command::Retry | Command::AbortUnreleased => {
+                    connection.list(id.namespace.as_deref(), None).await?.objects
+                }
                 _ => vec![],
             };
             facts.push((id.clone(), revision, managers));
