@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use check::{Decision, Endpoint, Side};
 use k8s_openapi::api::{core::v1::Namespace, networking::v1::NetworkPolicy};
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::ResourceExt;
 pub use matrix::Link;
 use serde_json::Value;
 pub(super) use workloads::Group;
@@ -115,13 +115,9 @@ impl Network {
         self
     }
 
-    fn namespace(&self, name: &str) -> Option<&ObjectMeta> {
-        self.snapshot.namespaces.as_ref()?.get(name)
-    }
-
     pub(super) fn labels_of(&self, namespace: &str) -> Labels {
         let mut labels =
-            self.namespace(namespace).and_then(|it| it.labels.clone()).unwrap_or_default();
+            self.snapshot.namespace(namespace).and_then(|it| it.labels.clone()).unwrap_or_default();
         labels.insert(NAMESPACE_NAME.into(), namespace.into());
         labels
     }

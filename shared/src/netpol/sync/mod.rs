@@ -71,6 +71,10 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Vec<Plan> {
 }
 
 impl Snapshot {
+    pub(super) fn namespace(&self, name: &str) -> Option<&ObjectMeta> {
+        self.namespaces.as_ref()?.get(name)
+    }
+
     /// The owners, other than the listed sets, whose policies are in scope.
     pub fn other_owners(&self) -> BTreeSet<Owner> {
         self.recorded().map(|(owner, _)| owner).collect()

@@ -112,21 +112,19 @@ impl<'a> Survey<'a> {
     ) -> Slot<'a> {
         let (owner, source) = (set.as_owner(), policy.source_for(&set.as_owner()));
         let mut slot = Slot { delay: policy.sleep, ..self.slot(namespace, &policy.name) };
-        let adoptable =
-            |it: &&NetworkPolicy| self.snapshot.adopt && Owner::of(&it.metadata).is_none();
-        let holder =
-            slot.existing.filter(|it| !adoptable(it)).and_then(|it| other_holder(it, &owner));
+        let holder = slot.existing.and_then(|it| other_holder(it, &owner));
+        let is_unowned = slot.existing.is_some_and(|it| Owner::of(&it.metadata).is_none());
         // What is the set's own and needs no write takes none of the caller's rights.
         let is_abroad = !self.may_reach(&owner, namespace);
-        if is_abroad && slot.existing.is_none_or(|it| other_holder(it, &owner).is_some()) {
+        if is_abroad && (slot.existing.is_none() || holder.is_some()) {
             slot.hold(Trouble::Blocked, format!("{ABROAD}; {UNTRUSTED}"));
         } else if let Some(why) = self.snapshot.unread.get(namespace) {
             slot.hold(Trouble::Unknown, why);
-        } else if self.snapshot.namespaces.is_some() && self.namespace(namespace).is_none() {
+        } else if self.snapshot.namespaces.is_some() && self.snapshot.namespace(namespace).is_none()
+        {
             slot.hold(Trouble::Blocked, "the namespace does not exist");
-        } else if let Some(holder) = holder {
-            let way_out =
-                if holder == "has no owner" { "pass --adopt" } else { "choose another name" };
+        } else if let Some(holder) = holder.filter(|_| !(is_unowned && self.snapshot.adopt)) {
+            let way_out = if is_unowned { "pass --adopt" } else { "choose another name" };
             slot.hold(
                 Trouble::Squatted,
                 format!("a policy of that name exists and {holder}; delete it, or {way_out}"),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicySpec};
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::ResourceExt;
 
 use super::{
     Presence, Snapshot,
@@ -59,7 +59,9 @@ impl<'a> Survey<'a> {
         for charge in &mut charges {
             // Creating anything there would be refused, and all of it is about to go.
             charge.slots.retain(|slot| {
-                self.namespace(slot.namespace()).is_none_or(|it| it.deletion_timestamp.is_none())
+                self.snapshot
+                    .namespace(slot.namespace())
+                    .is_none_or(|it| it.deletion_timestamp.is_none())
             });
             charge.slots.iter_mut().for_each(|slot| self.recall_setback(slot));
         }
@@ -70,13 +72,10 @@ impl<'a> Survey<'a> {
         charges
     }
 
-    pub(super) fn namespace(&self, name: &str) -> Option<&'a ObjectMeta> {
-        self.snapshot.namespaces.as_ref()?.get(name)
-    }
-
     /// Whether the caller's rights may be used on behalf of an owner in this namespace.
     pub(super) fn trusts(&self, owner: &Owner) -> bool {
-        let trusted = |name: &String| self.namespace(name)?.labels.as_ref()?.get(keys::TRUSTED);
+        let trusted =
+            |name: &String| self.snapshot.namespace(name)?.labels.as_ref()?.get(keys::TRUSTED);
         self.snapshot.vouched
             || owner.namespace.as_ref().is_none_or(|it| trusted(it).is_some_and(|it| it == "true"))
     }

@@ -34,7 +34,8 @@ impl<'a> Survey<'a> {
             }
         }
         for (namespace, mut occupants) in by_namespace {
-            let labels = self.namespace(&namespace).map(|it| it.labels.clone().unwrap_or_default());
+            let labels =
+                self.snapshot.namespace(&namespace).map(|it| it.labels.clone().unwrap_or_default());
             if labels.is_none_or(|labels| Strictness::of(&labels) == Some(Strictness::Enforce)) {
                 self.hold_openings(&namespace, &mut occupants);
             }
