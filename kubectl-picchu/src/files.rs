@@ -10,6 +10,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use kube::core::TypeMeta;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::yaml::Tree;
 use walkdir::WalkDir;
 
 const LARGEST_FILE: u64 = 16 * 1024 * 1024;
@@ -110,7 +112,7 @@ fn documents(mut bytes: &[u8]) -> anyhow::Result<Vec<Value>> {
         },
     };
     serde_saphyr::read_with_options(&mut bytes, options)
-        .map(|document| document.map_err(explain))
+        .map(|document| document.map(|Tree(value)| value).map_err(explain))
         .collect()
 }
 
@@ -181,6 +183,13 @@ mod tests {
         for variant in variants {
             assert_eq!(objects(&variant), Ok(vec![object.clone()]), "{}", variant.escape_ascii());
         }
+    }
+
+    #[test]
+    fn a_key_means_what_it_means_to_kubectl() {
+        let text =
+            "apiVersion: v1\nkind: A\nbase: &base {on: 1, 'off': 2}\nmore: {<<: *base, 0x10: 3}\n";
+        assert_eq!(objects(text).unwrap()[0]["more"], json!({ "true": 1, "off": 2, "16": 3 }));
     }
 
     #[test]

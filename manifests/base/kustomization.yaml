@@ -6,6 +6,7 @@ resources:
   - crds/releasemanagers.yaml
   - crds/clusters.yaml
   - crds/networkpolicysets.yaml
+  - crds/helmreleases.yaml
   - settings.yaml
   - label-guard.yaml
   - rbac.yaml

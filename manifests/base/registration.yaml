@@ -206,3 +206,30 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: [picchu-system, kube-system, kube-node-lease]
+  - name: helmreleases.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [apps.open-cluster-management.io]
+        apiVersions: [v1]
+        resources: [helmreleases]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: declaration-changes
+        expression: >-
+          oldObject == null || object.?repo != oldObject.?repo
+          || object.?spec != oldObject.?spec || object.?sync != oldObject.?sync
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]

@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    keys,
+    helm, keys,
     netpol::NetworkPolicySet,
     revision::{Cluster, ReleaseManager, Revision},
 };
 
 /// Every CRD that picchu installs.
 pub fn all() -> Vec<CustomResourceDefinition> {
-    [Revision::crd(), ReleaseManager::crd(), Cluster::crd(), NetworkPolicySet::crd()]
+    [Revision::crd(), ReleaseManager::crd(), Cluster::crd(), NetworkPolicySet::crd(), helm::crd()]
         .into_iter()
         .map(finish)
         .collect()

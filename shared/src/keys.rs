@@ -69,6 +69,19 @@ pub const NETPOL_GUARD: &str = "picchu.medium.engineering/netpol-guard";
 /// Namespace label: `"true"` if what is written there may use the rights of a run over all namespaces.
 pub const TRUSTED: &str = "picchu.medium.engineering/trusted";
 
+/// Release label: the revision that the labels below were written for.
+pub const HELM_REVISION: &str = "picchu.medium.engineering/revision";
+/// Release label: a hash of the chart and the values.
+pub const HELM_INPUTS: &str = "picchu.medium.engineering/inputs";
+/// Release label: `INPUTS.COUNT.TIME` of the attempts that have failed in a row.
+pub const HELM_FAILURE: &str = "picchu.medium.engineering/failure";
+/// Release label: `"true"` if a HelmRelease in the cluster declared it.
+pub const HELM_DECLARED: &str = "picchu.medium.engineering/declared-in-cluster";
+/// Release label: the ServiceAccount that it was installed as.
+pub const HELM_SERVICE_ACCOUNT: &str = "picchu.medium.engineering/service-account";
+/// The ConfigMap whose presence in [`SYSTEM_NAMESPACE`] says that finalizers will be run.
+pub const CONTROLLER_MARKER: &str = "picchu-controller";
+
 /// Label: which part of picchu's installation an object is.
 pub const COMPONENT: &str = "picchu.medium.engineering/component";
 

@@ -12,6 +12,7 @@ mod conditions;
 pub mod crd;
 #[doc(hidden)]
 pub mod duration;
+pub mod helm;
 #[doc(hidden)]
 pub mod keys;
 #[doc(hidden)]

@@ -11,7 +11,7 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::keys;
+use crate::{helm::planning::Operation, keys};
 
 /// When an object should be reconciled again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +142,11 @@ impl Plan {
             .sum()
     }
 
+    /// Whether it has an effect, and so may take minutes.
+    pub fn is_slow(&self) -> bool {
+        self.stages.iter().flatten().any(|action| matches!(action.change, Change::Effect(..)))
+    }
+
     /// Adds a stage, unless it is empty.
     #[must_use]
     pub fn then(mut self, actions: impl IntoIterator<Item = Action>) -> Self {
@@ -160,6 +165,8 @@ pub struct Action {
     pub object: ObjectId,
     /// What is written.
     pub change: Change,
+    /// Whom it is written as. `None` is the caller.
+    pub identity: Option<ServiceAccount>,
     /// What to call it afterwards, as in "revision/shop-v2 labelled".
     pub done: Cow<'static, str>,
     /// Whether it is bookkeeping, which people need not see.
@@ -187,13 +194,38 @@ pub enum Change {
     ReplaceStatus(Seen, Value),
     /// Deletes the object.
     Delete(Seen),
+    /// Work that a feature does itself, and what to call it while it goes on.
+    Effect(String, Effect),
+}
+
+/// Work that is more than one request.
+#[derive(Debug)]
+pub enum Effect {
+    /// A step for a Helm release.
+    Helm(Box<Operation>),
+}
+
+/// A ServiceAccount to impersonate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ServiceAccount {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// Its user name.
+impl fmt::Display for ServiceAccount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "system:serviceaccount:{}:{}", self.namespace, self.name)
+    }
 }
 
 impl Change {
     /// The version that it rests on.
     pub fn seen(&self) -> Option<&Seen> {
         match self {
-            Self::Create(_) | Self::Apply(_) => None,
+            Self::Create(_) | Self::Apply(_) | Self::Effect(..) => None,
             Self::ApplyOver(seen, _) => seen.as_ref(),
             Self::Patch(seen, _)
             | Self::Replace(seen, _)
@@ -226,7 +258,8 @@ impl From<&ObjectMeta> for Seen {
 impl Action {
     /// A write with no events.
     pub fn new(object: ObjectId, change: Change, done: impl Into<Cow<'static, str>>) -> Self {
-        Self { object, change, done: done.into(), routine: false, news: vec![], events: vec![] }
+        let done = done.into();
+        Self { object, change, identity: None, done, routine: false, news: vec![], events: vec![] }
     }
 
     pub(crate) fn replace_status(

@@ -11,6 +11,7 @@ mod fixtures;
 mod fleets;
 mod gate;
 mod guard;
+mod helm;
 mod install;
 mod interruptions;
 mod manifests;

@@ -58,7 +58,7 @@ fn losses(path: &str, theirs: &Value, ours: &Value, found: &mut Vec<String>) {
         return found.push(format!("{path} is pruned"));
     }
     // The 2022 CRD was generated with wrong types and without `required` in places.
-    let strict = path.starts_with("v1.6.0");
+    let strict = !path.contains("2022-06");
     if strict
         && (&theirs["type"], &theirs["x-kubernetes-int-or-string"])
             != (&ours["type"], &ours["x-kubernetes-int-or-string"])
@@ -92,21 +92,23 @@ fn losses(path: &str, theirs: &Value, ours: &Value, found: &mut Vec<String>) {
 #[ignore = "needs PICCHU_TEST_DATA"]
 fn no_field_of_the_references_crds_is_pruned() -> Result<()> {
     let mut found = vec![];
-    for crd in picchu::crd::all().into_iter().filter(|it| it.spec.names.kind != "NetworkPolicySet")
-    {
+    for crd in picchu::crd::all() {
         let (plural, ours) = (&crd.spec.names.plural, json!(crd.spec.versions[0].schema));
-        for (version, pointer) in
-            [("v1.6.0", "/spec/versions/0/schema"), ("2022-06", "/spec/validation")]
-        {
-            let theirs = read_yaml(&data(&format!(
-                "picchu/crds/{version}/picchu.medium.engineering_{plural}.yaml"
-            ))?)?;
-            for part in ["spec", "status"] {
-                let part_of =
-                    |schema: &Value| schema["openAPIV3Schema"]["properties"][part].clone();
-                let theirs = part_of(theirs.pointer(pointer).unwrap());
-                assert!(theirs["properties"].is_object());
-                losses(&format!("{version} {plural} {part}"), &theirs, &part_of(&ours), &mut found);
+        let files = match plural.as_str() {
+            "networkpolicysets" => continue,
+            "helmreleases" => ["2025", "2022"].map(|year| format!("helmrelease/crd-{year}.yaml")),
+            _ => ["v1.6.0", "2022-06"]
+                .map(|it| format!("picchu/crds/{it}/picchu.medium.engineering_{plural}.yaml")),
+        };
+        for file in files {
+            let theirs = read_yaml(&data(&file)?)?;
+            let theirs =
+                theirs.pointer("/spec/versions/0/schema").or(theirs.pointer("/spec/validation"));
+            let parts = |schema: &Value| schema["openAPIV3Schema"]["properties"].clone();
+            let (theirs, ours) = (parts(theirs.unwrap()), parts(&ours));
+            assert!(theirs["status"]["properties"].is_object());
+            for part in ["repo", "spec", "status"].into_iter().filter(|it| !theirs[it].is_null()) {
+                losses(&format!("{file} {part}"), &theirs[part], &ours[part], &mut found);
             }
         }
     }

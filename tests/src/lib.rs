@@ -4,6 +4,8 @@
 //! dropped. Nothing reads the user's kubeconfig.
 
 mod control_plane;
+mod depot;
+mod helm;
 mod https;
 mod lab;
 mod node;
@@ -11,11 +13,15 @@ mod pki;
 mod program;
 mod prometheus;
 mod readiness;
+mod registry;
+mod ssh;
 mod visitors;
 mod wait;
 mod webhook;
 
 pub use control_plane::ControlPlane;
+pub use depot::{Depot, PASSWORD, USER};
+pub use helm::Helm;
 pub use https::{Answer, Https};
 pub use lab::Lab;
 pub use node::{add_node, in_namespaces};
@@ -23,6 +29,8 @@ pub use pki::{Authority, KeyKind};
 pub use program::{Call, Daemon, Ran, data, free_port, program, root};
 pub use prometheus::{Alert, Prometheus};
 pub use readiness::Readiness;
+pub use registry::Registry;
+pub use ssh::Sshd;
 pub use visitors::{Visit, Visitors};
 pub use wait::{stop_waiting_on_signals, until_interrupted, wait_for};
 pub use webhook::Webhook;

@@ -51,6 +51,8 @@ pub(crate) fn folders() -> Vec<PathBuf> {
         root().join(".tools/cluster/bin"),
         root().join(".tools/bench/bin"),
         root().join(".tools/promtool/usr/bin"),
+        root().join(".tools/registry/usr/bin"),
+        root().join(".tools/charts/bin"),
     ]
 }
 
@@ -94,6 +96,14 @@ impl Call {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Has it look for programs in `folder` first.
+    pub fn preferring(self, folder: impl AsRef<OsStr>) -> Self {
+        let rest =
+            self.command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
+        let path = [folder.as_ref(), rest.unwrap_or_default()].join(OsStr::new(":"));
+        self.env("PATH", path)
     }
 
     /// Runs it in `folder`.

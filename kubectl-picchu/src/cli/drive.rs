@@ -3,19 +3,69 @@
 use std::time::Duration;
 
 use picchu::{
+    duration::GoDuration,
     plan::ObjectId,
     revision::planning::{Intent, Purpose},
 };
 
-use super::{printer::Printer, terminal};
+use super::{Exit, printer::Printer, terminal};
 use crate::{
-    engine::{self, Connection, Reconciler, Until},
+    engine::{self, Connection, DryRun, Reconciler, Until},
     revision::{Fleets, Pick, Reach, Rollouts},
 };
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(clap::Args)]
+pub(super) struct PatienceArgs {
+    /// Go on while something is under way: a release, a rollback, a retry
+    #[arg(long, conflicts_with = "watch")]
+    pub wait: bool,
+    /// Go on until stopped
+    #[arg(short, long)]
+    pub watch: bool,
+    /// Give up after this long, with exit status 2; 0 means never [default: 30m, or 0 with --watch]
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<GoDuration>,
+}
+
+impl PatienceArgs {
+    pub(super) fn limits(&self, dry_run: DryRun) -> anyhow::Result<(Until, Duration)> {
+        let until = match (self.wait, self.watch) {
+            (_, true) => Until::Stopped,
+            (true, false) => Until::Settled,
+            (false, false) => Until::Once,
+        };
+        anyhow::ensure!(
+            until == Until::Once || dry_run == DryRun::None,
+            "a dry run changes nothing to wait for; remove --dry-run, or --wait and --watch"
+        );
+        Ok((until, self.limit()))
+    }
+
+    fn limit(&self) -> Duration {
+        match self.timeout {
+            None if !self.watch => DEFAULT_TIMEOUT,
+            Some(GoDuration(limit)) if !limit.is_zero() => limit,
+            _ => Duration::MAX,
+        }
+    }
+
+    /// Prints what is left, and gives the exit status.
+    pub(super) fn conclude(&self, ending: Ending, mut printer: Printer) -> anyhow::Result<Exit> {
+        let exit = printer.finish()?;
+        if self.wait || self.watch {
+            printer.unwatched().for_each(|line| terminal::warning(&line));
+        }
+        if ending == Ending::Interrupted && self.watch {
+            return Ok(Exit::Done);
+        }
+        ending.check(&printer, self.limit()).map(|()| exit)
+    }
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ending {
     Finished,
     TimedOut,
@@ -36,6 +86,34 @@ pub(super) async fn drive(
             ended.map_or(Ok(Ending::TimedOut), |ended| ended.map(|()| Ending::Finished))
         }
     }
+}
+
+/// Runs two reconcilers side by side, so that a helm run of minutes holds up no rollback.
+pub(super) async fn drive_apart(
+    connection: &Connection,
+    (mut quick, mut slow): (
+        impl Reconciler<Error: Into<anyhow::Error>>,
+        impl Reconciler<Error: Into<anyhow::Error>>,
+    ),
+    printer: &mut Printer,
+    patience: (Until, Duration),
+) -> anyhow::Result<Ending> {
+    let mut twin = printer.twin();
+    let quick = drive(connection, &mut quick, printer, patience);
+    let slow = drive(connection, &mut slow, &mut twin, patience);
+    // One that could not start must not hide behind one that never ends. Otherwise both finish.
+    let (quick, slow) = if patience.0 == Until::Stopped {
+        tokio::try_join!(quick, slow).map(|(quick, slow)| (Ok(quick), Ok(slow)))?
+    } else {
+        tokio::join!(quick, slow)
+    };
+    printer.absorb(twin);
+    let quick = quick?;
+    Ok(quick.max(slow.unwrap_or_else(|error| {
+        terminal::error(&error);
+        printer.is_incomplete = true;
+        Ending::Finished
+    })))
 }
 
 /// Takes the traffic from Revisions whose failure is on record. It asks neither Prometheus nor

@@ -57,7 +57,7 @@ impl Install {
             None if self.crds_only => Layout::Nowhere,
             None => Layout::InCluster { image: self.image },
         };
-        let bundle = Bundle::new(&layout)?;
+        let mut bundle = Bundle::new(&layout)?;
         match (self.dry_run, self.output) {
             (DryRun::Server, _) => {
                 bail!("pipe --dry-run -o yaml into kubectl apply --dry-run=server -f -")
@@ -77,8 +77,14 @@ impl Install {
                     output.is_none(),
                     "-o prints the objects in place of applying them; add --dry-run"
                 );
+                let connection = &super::connect(args)?;
+                if !self.adopt && bundle.spare_the_reference(connection).await? {
+                    terminal::warning(
+                        "the HelmRelease CRD is Open Cluster Management's, and is left alone; stop its controller and pass --adopt to replace it",
+                    );
+                }
                 let installer = Installer {
-                    connection: &super::connect(args)?,
+                    connection,
                     bundle: &bundle,
                     adopt: self.adopt,
                     deadline: Deadline::after(self.timeout.0),

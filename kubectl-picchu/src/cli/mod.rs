@@ -3,6 +3,7 @@
 mod admit;
 mod doctor;
 mod drive;
+mod helm;
 mod install;
 mod netpol;
 mod overview;
@@ -23,7 +24,7 @@ use crate::{
     revision::{FleetArgs, Reach},
 };
 
-/// Rollouts with automatic rollback, and owned NetworkPolicies, on demand and with your own rights
+/// Rollouts with rollback, Helm releases and owned NetworkPolicies, on demand and with your own rights
 #[derive(clap::Parser)]
 #[command(
     name = "kubectl-picchu",
@@ -53,6 +54,8 @@ enum Command {
     Revision(revision::Revision),
     #[command(subcommand)]
     Netpol(netpol::Netpol),
+    #[command(subcommand, name = "helmrelease")]
+    HelmRelease(helm::HelmRelease),
     Version(version::Version),
     /// Print a completion script for the kubectl-picchu command
     #[command(after_help = "Example:\n  source <(kubectl picchu completion bash)")]
@@ -107,6 +110,7 @@ impl Cli {
             Command::Reconcile(command) => command.run(args).await,
             Command::Revision(command) => command.run(args).await,
             Command::Netpol(command) => command.run(args).await,
+            Command::HelmRelease(command) => command.run(args).await,
             Command::Version(command) => command.run(),
             Command::Completion { shell } => {
                 let mut script = vec![];

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, mem};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use picchu::plan::{ObjectId, Outcome, Plan, Role};
+use picchu::{
+    helm,
+    plan::{ObjectId, Outcome, Plan, Role},
+};
 
 use super::{
     Exit,
@@ -11,9 +14,10 @@ use super::{
     terminal::{self, BAD, DOUBTFUL, Format, GOOD, PLAIN, Stream},
 };
 use crate::engine::{
-    self, Applied, Connection, DryRun, Journal, Mode, Progress, Reconciler, Report, Until,
+    self, Applied, Connection, DryRun, Journal, Meter, Mode, Progress, Reconciler, Report, Until,
 };
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub(super) struct Printer {
     mode: Mode,
     output: Option<Output>,
@@ -21,6 +25,10 @@ pub(super) struct Printer {
     pub namespaces: bool,
     /// Whether the run has no end, so that each piece of news gets a document of its own.
     pub endless: bool,
+    /// Whether to say how an object stands only if it is in trouble.
+    pub terse: bool,
+    /// Whether a part of the run has ended in an error.
+    pub is_incomplete: bool,
     journal: Journal,
     /// What was last said of each object. `None` before the first rest.
     said: Option<HashMap<ObjectId, String>>,
@@ -31,32 +39,36 @@ const FEWEST_METERED: usize = 50;
 
 impl Progress for Printer {
     /// The bar is drawn only on a terminal.
-    fn meter(&self, writes: usize) -> ProgressBar {
-        match ProgressStyle::with_template("writing {bar:40} {pos}/{len}") {
+    fn meter(&self, writes: usize) -> Meter {
+        let bar = match ProgressStyle::with_template("writing {bar:40} {pos}/{len}") {
             Ok(style) if writes >= FEWEST_METERED => {
                 ProgressBar::new(writes as u64).with_style(style)
             }
             _ => ProgressBar::hidden(),
+        };
+        let namespaces = self.names_namespaces();
+        let herald = move |id: &ObjectId, doing: &str| {
+            terminal::progress(&format!("{}: {doing}", name(id, namespaces)));
+        };
+        Meter { bar, herald: Box::new(herald) }
+    }
+
+    fn finished(&mut self, Report { plan, applied, .. }: &Report) {
+        for warning in &plan.warnings {
+            terminal::warning(&format!("{}: {warning}", self.name(&plan.subject)));
+        }
+        if self.is_text() {
+            for change in applied {
+                self.print_change(&plan.subject, change);
+            }
         }
     }
 
     fn passed(&mut self, reports: Vec<Report>) {
-        for Report { plan, applied, .. } in &reports {
-            for warning in &plan.warnings {
-                terminal::warning(&format!("{}: {warning}", self.name(&plan.subject)));
-            }
-            applied
-                .iter()
-                .filter(|_| self.is_text())
-                .for_each(|it| self.print_change(&plan.subject, it));
-        }
         self.journal.passed(reports);
     }
 
     fn rested(&mut self) {
-        if self.said.is_none() && self.journal.0.is_empty() {
-            terminal::progress("Nothing found to reconcile.");
-        }
         let before = self.said.take().unwrap_or_default();
         let mut changed = self.journal.0.iter().any(|report| !report.applied.is_empty());
         for report in self
@@ -67,7 +79,7 @@ impl Progress for Printer {
         {
             let plan = &report.plan;
             changed |= is_told(plan);
-            if is_told(plan) && self.is_text() {
+            if is_told(plan) && self.is_text() && !(self.terse && plan.outcome < Outcome::Failed) {
                 self.print_outcome(plan);
             } else if plan.role == Role::Bystander
                 && report.faults.iter().any(|(_, it)| !it.is_race())
@@ -106,6 +118,8 @@ impl Printer {
             output,
             namespaces: false,
             endless: false,
+            terse: false,
+            is_incomplete: false,
             journal: Journal::default(),
             said: None,
         }
@@ -113,6 +127,16 @@ impl Printer {
 
     pub(super) fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// One like it, for a run beside its own.
+    pub(super) fn twin(&self) -> Self {
+        Self { journal: Journal::default(), said: None, ..*self }
+    }
+
+    /// Takes over what its twin has heard.
+    pub(super) fn absorb(&mut self, twin: Self) {
+        self.journal.0.extend(twin.journal.0);
     }
 
     /// Does what can be done now, and reports on it.
@@ -131,13 +155,17 @@ impl Printer {
         let dry_run = self.mode.dry_run != DryRun::None;
         let differs = dry_run && self.mode.diff && reports.iter().any(|it| !it.applied.is_empty());
         let exits = reports.iter().filter(|it| is_told(&it.plan)).map(|it| it.plan.outcome.into());
-        exits.chain(differs.then_some(Exit::Failed)).max().unwrap_or_default()
+        let others = [differs.then_some(Exit::Failed), self.is_incomplete.then_some(Exit::Unknown)];
+        exits.chain(others.into_iter().flatten()).max().unwrap_or_default()
     }
 
     /// Prints what is left.
     pub(super) fn finish(&mut self) -> anyhow::Result<Exit> {
         let exit = self.exit();
         if !mem::take(&mut self.endless) {
+            if self.said.is_some() && self.journal.0.is_empty() && !self.is_incomplete {
+                terminal::progress("Nothing found to reconcile.");
+            }
             self.print_document()?;
         }
         Ok(exit)
@@ -147,16 +175,22 @@ impl Printer {
         self.journal.0.iter().map(|report| &report.plan).filter(|plan| plan.under_way)
     }
 
-    /// The subjects that have neither arrived nor failed.
+    /// The Revisions that have neither arrived nor failed.
     pub(super) fn unfinished(&self) -> Vec<ObjectId> {
-        let subjects = self.under_way().filter(|plan| plan.role == Role::Subject);
+        let subjects =
+            self.under_way().filter(|plan| plan.role == Role::Subject && !is_helms(plan));
         subjects.map(|plan| plan.subject.clone()).collect()
     }
 
     pub(super) fn unwatched(&self) -> impl Iterator<Item = String> {
         let subjects = self.under_way().filter(|plan| plan.role == Role::Subject);
-        subjects.map(|Plan { subject, summary, .. }| {
-            format!("{} is left unwatched, and nothing will move or roll back its traffic until the next reconcile: {summary}", self.name(subject))
+        subjects.map(|plan| {
+            let state = if is_helms(plan) {
+                "is left unfinished"
+            } else {
+                "is left unwatched, and nothing will move or roll back its traffic until the next reconcile"
+            };
+            format!("{} {state}: {}", self.name(&plan.subject), plan.summary)
         })
     }
 
@@ -176,13 +210,12 @@ impl Printer {
         Ok(())
     }
 
+    fn names_namespaces(&self) -> bool {
+        self.namespaces || self.output == Some(Output::Wide)
+    }
+
     fn name(&self, id: &ObjectId) -> String {
-        match &id.namespace {
-            Some(namespace) if self.namespaces || self.output == Some(Output::Wide) => {
-                format!("{namespace} {id}")
-            }
-            _ => id.to_string(),
-        }
+        name(id, self.names_namespaces())
     }
 
     fn suffix(&self) -> &'static str {
@@ -234,6 +267,17 @@ impl Printer {
             (PLAIN, &format!(": {summary}")),
         ]);
     }
+}
+
+fn name(id: &ObjectId, with_namespace: bool) -> String {
+    match &id.namespace {
+        Some(namespace) if with_namespace => format!("{namespace} {id}"),
+        _ => id.to_string(),
+    }
+}
+
+fn is_helms(plan: &Plan) -> bool {
+    plan.subject.resource.group == helm::planning::GROUP
 }
 
 pub(super) fn outcome_style(outcome: Outcome) -> anstyle::Style {

@@ -2,16 +2,17 @@
 
 use std::{str::FromStr, time::Duration};
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use picchu::{
-    duration::GoDuration,
+    helm::planning as helm_planning,
     keys,
     revision::planning::{Command, Intent, Purpose},
 };
 
 use super::{
     Exit, connect,
-    drive::{DEFAULT_TIMEOUT, Ending, drive, withdraw},
+    drive::{DEFAULT_TIMEOUT, Ending, PatienceArgs, drive, drive_apart, withdraw},
+    helm::{HelmArgs, release_name},
     printer::Printer,
     reach,
     reports::{RunArgs, ScopeArgs},
@@ -19,6 +20,7 @@ use super::{
 };
 use crate::{
     engine::{Connection, ConnectionArgs, DryRun, Scope, Until},
+    helm::{self, HelmSync},
     netpol::{PolicySync, SyncArgs},
     revision::{FleetArgs, Fleets, Gate, Pick, PrometheusArgs, Reach, Rollouts, Steer},
 };
@@ -27,12 +29,12 @@ use crate::{
 ///
 /// For a Revision: deploy it to each target's fleet, move traffic to it step by step, and take that
 /// back if it fails. With --wait, the exit status is 0 once it is released, and 1 if it fails, is
-/// superseded or has no eligible target. For a NetworkPolicySet: as netpol sync.
+/// superseded or has no eligible target. For a NetworkPolicySet: as netpol sync. For a
+/// HelmRelease: as helmrelease sync.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu reconcile revision/shop-v2 --wait\n  \
     kubectl picchu reconcile -A --dry-run --diff")]
-#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(super) struct Reconcile {
     /// What to reconcile [default: every kind]
     #[arg(value_name = "KIND[/NAME]")]
@@ -41,21 +43,14 @@ pub(super) struct Reconcile {
     name: Option<String>,
     #[command(flatten)]
     scope: ScopeArgs,
-    /// Go on while a release or a rollback is under way
-    #[arg(long, conflicts_with = "watch")]
-    wait: bool,
-    /// Go on until stopped
-    #[arg(short, long)]
-    watch: bool,
-    /// Give up after this long, with exit status 2; 0 means never [default: 30m, or 0 with --watch]
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<GoDuration>,
+    #[command(flatten)]
+    patience: PatienceArgs,
     /// At the timeout, abort the Revisions that are not released yet
     #[arg(long, requires = "wait")]
     abort_on_timeout: bool,
     #[command(flatten)]
     rights: SyncArgs,
-    /// Remove what was deployed for a target that has no Revision left
+    /// Remove what was deployed for a target that has no Revision left, or for a HelmRelease that is gone
     #[arg(long)]
     prune: bool,
     #[command(flatten)]
@@ -64,6 +59,8 @@ pub(super) struct Reconcile {
     fleets: FleetArgs,
     #[command(flatten)]
     prometheus: PrometheusArgs,
+    #[command(flatten)]
+    helm: HelmArgs,
 }
 
 /// The kinds that have a reconciler.
@@ -72,6 +69,7 @@ enum Kind {
     Revision,
     ReleaseManager,
     NetworkPolicySet,
+    HelmRelease,
 }
 
 #[derive(Clone)]
@@ -80,6 +78,8 @@ struct Subject {
     name: Option<String>,
 }
 
+const KINDS: &str = "use revision, releasemanager or networkpolicyset, or Open Cluster Management's helmrelease, alone or with /NAME";
+
 impl FromStr for Subject {
     type Err = &'static str;
 
@@ -87,42 +87,29 @@ impl FromStr for Subject {
         let (kind, name) =
             text.split_once('/').map_or((text, None), |(kind, name)| (kind, Some(name.into())));
         let kind = kind.to_lowercase();
-        match kind.split_once('.').unwrap_or((&kind, keys::GROUP)) {
-            ("revision" | "revisions", keys::GROUP) => Ok(Self { kind: Kind::Revision, name }),
-            ("releasemanager" | "releasemanagers", keys::GROUP) => {
-                Ok(Self { kind: Kind::ReleaseManager, name })
-            }
-            ("networkpolicyset" | "networkpolicysets", keys::GROUP) => {
-                Ok(Self { kind: Kind::NetworkPolicySet, name })
-            }
-            _ => Err("use revision, releasemanager or networkpolicyset, alone or with /NAME"),
-        }
+        let (word, group) =
+            kind.split_once('.').map_or((&*kind, None), |(word, it)| (word, Some(it)));
+        let (kind, its_group) = match word.strip_suffix('s').unwrap_or(word) {
+            "revision" => (Kind::Revision, keys::GROUP),
+            "releasemanager" => (Kind::ReleaseManager, keys::GROUP),
+            "networkpolicyset" => (Kind::NetworkPolicySet, keys::GROUP),
+            "helmrelease" => (Kind::HelmRelease, helm_planning::GROUP),
+            _ => return Err(KINDS),
+        };
+        group.is_none_or(|it| it == its_group).then_some(Self { kind, name }).ok_or(KINDS)
     }
 }
 
 impl Reconcile {
     pub(super) async fn run(self, args: &ConnectionArgs) -> anyhow::Result<Exit> {
         let connection = &connect(args)?;
-        let until = match (self.wait, self.watch) {
-            (_, true) => Until::Stopped,
-            (true, false) => Until::Settled,
-            (false, false) => Until::Once,
-        };
-        ensure!(
-            until == Until::Once || self.run.dry_run == DryRun::None,
-            "a dry run changes nothing to wait for; remove --dry-run, or --wait and --watch"
-        );
-        let limit = match self.timeout {
-            None if until != Until::Stopped => DEFAULT_TIMEOUT,
-            Some(GoDuration(limit)) if !limit.is_zero() => limit,
-            _ => Duration::MAX,
-        };
+        let patience @ (_, limit) = self.patience.limits(self.run.dry_run)?;
         let (scope, kind) = (self.scope(connection)?, self.subject.map(|subject| subject.kind));
         ensure!(
             !self.abort_on_timeout || matches!(kind, None | Some(Kind::Revision)),
             "--abort-on-timeout aborts Revisions; name one"
         );
-        let purpose = if self.wait { Purpose::Release } else { Purpose::Progress };
+        let purpose = if self.patience.wait { Purpose::Release } else { Purpose::Progress };
         let (intent, reach) = (
             Intent { purpose, adopt: self.rights.adopt, prune: self.prune },
             reach(self.fleets, args),
@@ -132,10 +119,16 @@ impl Reconcile {
         let rollouts =
             |pick: fn(Scope) -> Pick| Rollouts::new(pick(scope.clone()), intent, fleets, gate);
         let mut policies = PolicySync::new(scope.clone(), self.rights);
+        let (rehearsal, prune) = (self.run.dry_run != DryRun::None, self.prune);
+        let mut releases = HelmSync::new(
+            helm::Pick::Stored(scope.clone()),
+            helm_planning::Intent { rehearsal, prune, ..helm_planning::Intent::default() },
+            self.helm.options(self.rights.trust_authors),
+        );
         let mut printer = self.run.printer();
-        (printer.namespaces, printer.endless) = (self.scope.all_namespaces, self.watch);
+        (printer.namespaces, printer.endless) = (self.scope.all_namespaces, self.patience.watch);
 
-        let (out, patience) = (&mut printer, (until, limit));
+        let out = &mut printer;
         let ending = match kind {
             Some(Kind::Revision) => {
                 drive(connection, &mut rollouts(Pick::Revisions), out, patience).await
@@ -144,22 +137,17 @@ impl Reconcile {
                 drive(connection, &mut rollouts(Pick::Managers), out, patience).await
             }
             Some(Kind::NetworkPolicySet) => drive(connection, &mut policies, out, patience).await,
+            Some(Kind::HelmRelease) => drive(connection, &mut releases, out, patience).await,
             None => {
-                let mut all = (rollouts(Pick::Revisions), policies.if_permitted(terminal::warning));
-                drive(connection, &mut all, out, patience).await
+                let quick = (rollouts(Pick::Revisions), policies.if_permitted(terminal::warning));
+                let slow = releases.if_permitted(terminal::warning);
+                Box::pin(drive_apart(connection, (quick, slow), out, patience)).await
             }
         }?;
         if ending == Ending::TimedOut && self.abort_on_timeout && !printer.unfinished().is_empty() {
             return abort(connection, reach, printer, limit).await;
         }
-        let exit = printer.finish()?;
-        if self.wait || self.watch {
-            printer.unwatched().for_each(|line| terminal::warning(&line));
-        }
-        if ending == Ending::Interrupted && self.watch {
-            return Ok(Exit::Done);
-        }
-        ending.check(&printer, limit).map(|()| exit)
+        self.patience.conclude(ending, printer)
     }
 
     fn scope(&self, connection: &Connection) -> anyhow::Result<Scope> {
@@ -168,6 +156,11 @@ impl Reconcile {
                 (Some(_), Some(_)) => bail!("give one name, as KIND/NAME or as KIND NAME"),
                 (first, second) => first.or(second.as_ref()).cloned(),
             };
+        if let (Some(Subject { kind: Kind::HelmRelease, .. }), Some(name)) = (&self.subject, &name)
+        {
+            release_name(name)
+                .map_err(|why| anyhow!("{name:?} is no HelmRelease's name: {why}"))?;
+        }
         self.scope.with(name, connection)
     }
 }

@@ -10,10 +10,10 @@ use std::{
 use futures::{StreamExt, future::join_all, stream};
 use indicatif::ProgressBar;
 use k8s_openapi::api::core::v1::Event;
-use picchu::plan::{Action, Change, ClusterId, Lane, ObjectId, Outcome, Plan};
+use picchu::plan::{Action, Change, ClusterId, Effect, Lane, ObjectId, Outcome, Plan};
 use serde_json::json;
 
-use super::{Connection, Fault, diff};
+use super::{Connection, Fault, Performed, Performer, diff};
 
 const CONCURRENT_WRITES: usize = 16;
 
@@ -57,26 +57,49 @@ pub(crate) struct Applied {
     pub diff: Option<String>,
 }
 
-pub(crate) async fn carry_out(
-    connection: &Connection,
-    remotes: &Remotes,
-    mut plan: Plan,
-    mode: Mode,
-    meter: &ProgressBar,
-) -> Report {
-    if mode.dry_run == DryRun::None && !plan.delay.is_zero() {
-        tokio::time::sleep(plan.delay).await;
+/// Shows a pass while it goes on.
+pub(crate) struct Meter {
+    /// Counts writes.
+    pub bar: ProgressBar,
+    pub herald: Box<Herald>,
+}
+
+/// Hears that an effect starts on an object, and what it does.
+type Herald = dyn Fn(&ObjectId, &str) + Send + Sync;
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self { bar: ProgressBar::hidden(), herald: Box::new(|_, _| ()) }
     }
-    let (stages, lanes) = (mem::take(&mut plan.stages), mem::take(&mut plan.lanes));
-    let mut report = Report { plan, applied: vec![], faults: vec![] };
-    report.absorb(Actor::new(connection, None, mode, meter).run(stages).await);
-    if report.faults.is_empty() {
-        let lanes = lanes.into_iter().filter_map(|Lane { cluster, stages }| {
-            Some(Actor::new(remotes.get(&cluster)?, Some(cluster.name), mode, meter).run(stages))
-        });
-        join_all(lanes).await.into_iter().for_each(|trail| report.absorb(trail));
+}
+
+/// What the plans of one pass are carried out with.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub connection: &'a Connection,
+    pub remotes: &'a Remotes,
+    pub performer: Option<&'a dyn Performer>,
+    pub mode: Mode,
+    pub meter: &'a Meter,
+}
+
+impl Pass<'_> {
+    pub(crate) async fn carry_out(self, mut plan: Plan) -> Report {
+        if self.mode.dry_run == DryRun::None && !plan.delay.is_zero() {
+            tokio::time::sleep(plan.delay).await;
+        }
+        let (stages, lanes) = (mem::take(&mut plan.stages), mem::take(&mut plan.lanes));
+        let mut report = Report { plan, applied: vec![], faults: vec![] };
+        report.absorb(Actor::new(self, None).run(stages).await);
+        if report.faults.is_empty() {
+            let lanes = lanes.into_iter().filter_map(|Lane { cluster, stages }| {
+                let there = Self { connection: self.remotes.get(&cluster)?, ..self };
+                Some(Actor::new(there, Some(cluster.name)).run(stages))
+            });
+            join_all(lanes).await.into_iter().for_each(|trail| report.absorb(trail));
+        }
+        report
     }
-    report
 }
 
 impl Report {
@@ -91,7 +114,11 @@ impl Report {
         for (object, fault) in trail.faults {
             let final_word = fault.is_denial() && !self.plan.insists;
             let outcome = if final_word { Outcome::Failed } else { Outcome::Unknown };
-            self.plan.complain(outcome, format!("cannot write {object}{place}: {fault}"));
+            let complaint = match &fault {
+                Fault::Failed(why) => why.clone(),
+                _ => format!("cannot write {object}{place}: {fault}"),
+            };
+            self.plan.complain(outcome, complaint);
             self.plan.under_way &= !final_word;
             self.faults.push((object, fault));
         }
@@ -108,10 +135,8 @@ struct Trail {
 }
 
 struct Actor<'a> {
-    connection: &'a Connection,
+    pass: Pass<'a>,
     cluster: Option<String>,
-    mode: Mode,
-    meter: &'a ProgressBar,
     /// A plan's writes to one object all rest on the version that it saw. Each of them makes a new
     /// version, which the next must name instead.
     own_writes: HashMap<ObjectId, Option<String>>,
@@ -127,20 +152,8 @@ struct Written {
 }
 
 impl<'a> Actor<'a> {
-    fn new(
-        connection: &'a Connection,
-        cluster: Option<String>,
-        mode: Mode,
-        meter: &'a ProgressBar,
-    ) -> Self {
-        Self {
-            connection,
-            cluster,
-            mode,
-            meter,
-            own_writes: HashMap::new(),
-            imagined: HashSet::new(),
-        }
+    fn new(pass: Pass<'a>, cluster: Option<String>) -> Self {
+        Self { pass, cluster, own_writes: HashMap::new(), imagined: HashSet::new() }
     }
 
     /// Tries every action of a stage, and goes on to the next only if all succeeded.
@@ -151,7 +164,7 @@ impl<'a> Actor<'a> {
                 match result {
                     Ok(Written { version, applied, warnings }) => {
                         self.own_writes.insert(action.object.clone(), version);
-                        if self.mode.dry_run == DryRun::Server && action.change.creates() {
+                        if self.pass.mode.dry_run == DryRun::Server && action.change.creates() {
                             self.imagined.insert(action.object.clone());
                         }
                         trail.applied.extend(applied);
@@ -175,7 +188,7 @@ impl<'a> Actor<'a> {
         while let Some(result) = attempts.next().await {
             let silent = result.as_ref().is_err_and(Fault::is_silence);
             results.push(result);
-            self.meter.inc(1);
+            self.pass.meter.bar.inc(1);
             if silent {
                 break;
             }
@@ -184,17 +197,43 @@ impl<'a> Actor<'a> {
     }
 
     async fn act(&self, action: &Action) -> Result<Written, Fault> {
-        let Action { object, change, done, routine, news, events } = action;
-        let diff =
-            if self.mode.diff { Some(diff::of(self.connection, action).await?) } else { None };
+        let connection = self.pass.connection.acting_as(action.identity.as_ref())?;
+        match &action.change {
+            Change::Effect(doing, effect) => self.perform(&connection, action, doing, effect).await,
+            _ => self.write(&connection, action).await,
+        }
+    }
+
+    async fn perform(
+        &self,
+        connection: &Connection,
+        action: &Action,
+        doing: &str,
+        effect: &Effect,
+    ) -> Result<Written, Fault> {
+        let Pass { performer, mode, meter, .. } = self.pass;
+        let performer =
+            performer.ok_or_else(|| Fault::Request(format!("nothing here is for {doing}")))?;
+        if mode.dry_run == DryRun::None {
+            meter.bar.suspend(|| (meter.herald)(&action.object, doing));
+        }
+        let Performed { diff, warnings } =
+            performer.perform(connection, action, effect, mode).await?;
+        let version = self.own_writes.get(&action.object).cloned().flatten();
+        Ok(Written { version, applied: Some(self.applied(action, diff)), warnings })
+    }
+
+    async fn write(&self, connection: &Connection, action: &Action) -> Result<Written, Fault> {
+        let (Action { object, change, events, .. }, mode) = (action, self.pass.mode);
+        let diff = if mode.diff { Some(diff::of(connection, action).await?) } else { None };
         let seen = change.seen().and_then(|seen| seen.resource_version.clone());
         let before = self.own_writes.get(object).cloned().flatten().or(seen);
         let mut written = Written { version: before.clone(), applied: None, warnings: vec![] };
-        if self.mode.dry_run != DryRun::Client && !self.is_imagined(object) {
-            let rehearsal = self.mode.dry_run == DryRun::Server;
+        if mode.dry_run != DryRun::Client && !self.is_imagined(object) {
+            let rehearsal = mode.dry_run == DryRun::Server;
             let deletes = matches!(change, Change::Delete(_));
             written.version =
-                match self.connection.write(object, change, before.clone(), rehearsal).await {
+                match connection.write(object, change, before.clone(), rehearsal).await {
                     Err(fault) if fault.is_not_found() && deletes => return Ok(written),
                     Err(fault) if fault.is_not_found() && before.is_some() => {
                         return Err(Fault::Vanished);
@@ -206,20 +245,27 @@ impl<'a> Actor<'a> {
                 return Ok(written);
             }
         }
-        let (object, cluster) = (object.clone(), self.cluster.clone());
-        written.applied = Some(Applied {
-            object,
-            cluster,
-            done: done.clone(),
-            routine: *routine,
-            news: news.clone(),
-            diff,
-        });
-        if self.mode.dry_run == DryRun::None {
+        written.applied = Some(self.applied(action, diff));
+        if mode.dry_run == DryRun::None {
             let announcements = join_all(events.iter().map(|event| self.announce(event))).await;
             written.warnings.extend(announcements.into_iter().filter_map(Result::err));
         }
         Ok(written)
+    }
+
+    fn applied(
+        &self,
+        Action { object, done, routine, news, .. }: &Action,
+        diff: Option<String>,
+    ) -> Applied {
+        Applied {
+            object: object.clone(),
+            cluster: self.cluster.clone(),
+            done: done.clone(),
+            routine: *routine,
+            news: news.clone(),
+            diff,
+        }
     }
 
     fn is_imagined(&self, object: &ObjectId) -> bool {
@@ -232,7 +278,7 @@ impl<'a> Actor<'a> {
     /// Status holds everything that an event says, so losing one is only worth a warning.
     async fn announce(&self, event: &Event) -> Result<(), String> {
         let (id, create) = (ObjectId::of(event), Change::Create(json!(event)));
-        let written = self.connection.write(&id, &create, None, false).await;
+        let written = self.pass.connection.write(&id, &create, None, false).await;
         written.map(drop).map_err(|fault| format!("cannot record an event: {fault}"))
     }
 }

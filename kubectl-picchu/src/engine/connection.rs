@@ -1,8 +1,8 @@
 //! Requests to one cluster, each with a time limit.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use http::{Response, header::WARNING};
+use http::{HeaderValue, Response, header::WARNING};
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ListMeta};
 use kube::{
     Client, Config, Resource,
@@ -12,7 +12,7 @@ use kube::{
 };
 use picchu::{
     keys,
-    plan::{Listed, ObjectId, Unreadable, decode},
+    plan::{Listed, ObjectId, ServiceAccount, Unreadable, decode},
     settings::{self, Settings},
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -31,6 +31,10 @@ pub(crate) struct Connection {
     timeout: Duration,
     /// The flag that sets the time limit.
     flag: &'static str,
+    /// What it was opened with, if picchu opened it.
+    pub(super) config: Option<Arc<Config>>,
+    identity: Option<HeaderValue>,
+    pub(super) field_manager: &'static str,
 }
 
 /// Which objects of a kind to list.
@@ -62,17 +66,20 @@ impl From<Client> for Connection {
             server: "the API server".into(),
             timeout: Duration::from_secs(30),
             flag: "--request-timeout",
+            config: None,
+            identity: None,
+            field_manager: keys::FIELD_MANAGER,
         }
     }
 }
 
 impl Connection {
-    pub(super) fn open(config: Config, warn: fn(&str)) -> Result<Self, Fault> {
+    pub(crate) fn open(config: Config, warn: fn(&str)) -> Result<Self, Fault> {
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         let server =
             format!("the API server at {}", authority.rsplit('@').next().unwrap_or_default());
-        let builder =
-            ClientBuilder::try_from(config).map_err(|error| Fault::from_kube(error, &server))?;
+        let builder = ClientBuilder::try_from(config.clone())
+            .map_err(|error| Fault::from_kube(error, &server))?;
         let pass_on_warnings = MapResponseLayer::new(move |response: Response<_>| {
             let headers = response.headers().get_all(WARNING).iter();
             headers
@@ -80,11 +87,34 @@ impl Connection {
                 .for_each(|text| warn(&text));
             response
         });
-        Ok(Self { server, ..builder.with_layer(&pass_on_warnings).build().into() })
+        Ok(Self {
+            server,
+            config: Some(config.into()),
+            ..builder.with_layer(&pass_on_warnings).build().into()
+        })
     }
 
     pub(crate) fn with_timeout(self, timeout: Duration, flag: &'static str) -> Self {
         Self { timeout, flag, ..self }
+    }
+
+    /// Impersonates `account` in every request about an object. `None` is the caller.
+    pub(crate) fn acting_as(&self, account: Option<&ServiceAccount>) -> Result<Self, Fault> {
+        let Some(account) = account else { return Ok(self.clone()) };
+        // A request can name only one, and acting as either alone could pass the other's rights.
+        if let Some(user) = self.config.as_ref().and_then(|it| it.auth_info.impersonate.as_ref()) {
+            return Err(Fault::Failed(format!(
+                "cannot act as {account} while acting as {user}; remove --as"
+            )));
+        }
+        let name = account.to_string().try_into();
+        let name = name.map_err(|_| Fault::Request("that is no ServiceAccount's name".into()))?;
+        Ok(Self { identity: Some(name), ..self.clone() })
+    }
+
+    /// Writes under another program's name, so that it keeps its fields.
+    pub(crate) fn writing_for(&self, field_manager: &'static str) -> Self {
+        Self { field_manager, ..self.clone() }
     }
 
     pub(crate) fn client(&self) -> &Client {
@@ -114,8 +144,11 @@ impl Connection {
     pub(super) async fn send(
         &self,
         kind: &ApiResource,
-        request: http::Request<Vec<u8>>,
+        mut request: http::Request<Vec<u8>>,
     ) -> Result<String, Fault> {
+        if let Some(name) = &self.identity {
+            request.headers_mut().insert("impersonate-user", name.clone());
+        }
         self.call(self.client.request_text(request)).await.map_err(|fault| {
             let ours = kind.group == keys::GROUP;
             if ours

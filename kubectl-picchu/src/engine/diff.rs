@@ -1,6 +1,6 @@
 //! What a write would change, as a unified diff. It needs only the right to read.
 
-use picchu::plan::{Action, Change};
+use picchu::plan::{Action, Change, ObjectId};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
@@ -19,23 +19,35 @@ pub(super) async fn of(connection: &Connection, action: &Action) -> Result<Strin
         Change::Replace(_, object) => after = object.clone(),
         Change::ReplaceStatus(_, status) => after["status"] = status.clone(),
         Change::Delete(_) => after = Value::Null,
+        Change::Effect(..) => {}
     }
-    let mut before = before.unwrap_or_default();
-    if action.object.resource.kind == "Secret" {
-        conceal(&mut before, &mut after);
+    between(&action.object, before.unwrap_or_default(), after)
+}
+
+/// A null is an object that does not exist.
+pub(crate) fn between(id: &ObjectId, mut before: Value, mut after: Value) -> Result<String, Fault> {
+    let private: &[&str] = match id.resource.kind.as_str() {
+        "Secret" => &["/data", "/stringData"],
+        // Values often hold passwords, and the reference's status holds rendered Secrets.
+        "HelmRelease" => &["/spec", "/status/deployedRelease/manifest"],
+        _ => &[],
+    };
+    for path in private {
+        let old = before.pointer(path).cloned().unwrap_or_default();
+        before.pointer_mut(path).into_iter().for_each(|value| conceal(value, &old));
+        after.pointer_mut(path).into_iter().for_each(|value| conceal(value, &old));
     }
     let (before, after) = (yaml(before)?, yaml(after)?);
-    let (live, planned) = (format!("live/{}", action.object), format!("planned/{}", action.object));
+    let (live, planned) = (format!("live/{id}"), format!("planned/{id}"));
     Ok(TextDiff::from_lines(&before, &after).unified_diff().header(&live, &planned).to_string())
 }
 
-/// Shows which of a Secret's values change, and none of them.
-fn conceal(before: &mut Value, after: &mut Value) {
-    for (key, value) in after.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
-        *value = if before["data"][key] == *value { "(hidden)" } else { "(hidden, new)" }.into();
+/// Shows which values differ from the `old` ones, and none of them.
+fn conceal(value: &mut Value, old: &Value) {
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| conceal(it, &old[key])),
+        leaf => *leaf = if leaf == old { "(hidden)" } else { "(hidden, new)" }.into(),
     }
-    let old = before.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten();
-    old.for_each(|(_, value)| *value = "(hidden)".into());
 }
 
 fn yaml(mut object: Value) -> Result<String, Fault> {

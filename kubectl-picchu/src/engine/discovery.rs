@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::bail;
-use kube::core::{ApiResource, GroupVersionKind, discovery::v2::APIGroupDiscovery};
+use kube::core::{ApiResource, GroupVersionKind, TypeMeta, discovery::v2::APIGroupDiscovery};
 
 use super::{Connection, Fault};
 
@@ -42,6 +42,14 @@ impl Discovery {
 
     pub(crate) fn kind(&self, group: &str, kind: &str) -> Option<&Served> {
         self.0.iter().find(|it| it.resource.group == group && it.resource.kind == kind)
+    }
+
+    /// A kind in the version that an object names, or else in the preferred one.
+    pub(crate) fn kind_of(&self, TypeMeta { api_version, kind }: &TypeMeta) -> Option<&Served> {
+        let exact =
+            |it: &&Served| it.resource.api_version == *api_version && it.resource.kind == *kind;
+        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        self.0.iter().find(exact).or_else(|| self.kind(group, kind))
     }
 
     /// Reads `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`.

@@ -33,6 +33,11 @@ pub(crate) enum Fault {
     OutdatedCrd(String),
     #[error("it was deleted meanwhile")]
     Vanished,
+    #[error("somebody changed it meanwhile")]
+    Overtaken,
+    /// An effect failed, and this says all about it.
+    #[error("{0}")]
+    Failed(String),
     #[error("cannot make the request: {0}")]
     Request(String),
     #[error("cannot read the API server's answer: {0}")]
@@ -79,7 +84,8 @@ impl Fault {
 
     /// Whether someone else wrote first, so that looking again may help.
     pub(crate) fn is_race(&self) -> bool {
-        matches!(self, Self::Vanished) || self.status().is_some_and(|status| status.code == 409)
+        matches!(self, Self::Vanished | Self::Overtaken)
+            || self.status().is_some_and(|status| status.code == 409)
     }
 
     /// Whether the API server gave no answer at all.
@@ -89,7 +95,7 @@ impl Fault {
 
     /// Whether the API server said no, as opposed to not saying.
     pub(crate) fn is_denial(&self) -> bool {
-        matches!(self, Self::OutdatedCrd(_))
+        matches!(self, Self::OutdatedCrd(_) | Self::Failed(_))
             || self.status().is_some_and(|status| matches!(status.code, 400 | 403 | 422))
     }
 

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow, bail};
+use base64::prelude::*;
 use kube::{
     Config,
     config::{
@@ -210,6 +211,33 @@ pub(crate) fn connect_to(
     Ok(Connection::open(resolve(cluster, user, None)?, warn)?)
 }
 
+impl Connection {
+    /// A kubeconfig for a program that is to reach the same cluster with the same credentials.
+    pub(crate) fn kubeconfig(&self) -> Option<Kubeconfig> {
+        let config = self.config.as_deref()?;
+        let pem = config.root_cert.iter().flatten().map(|der| {
+            let text = BASE64_STANDARD.encode(der);
+            format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n")
+        });
+        let pem = pem.collect::<Vec<_>>().concat();
+        // client-go refuses an authority that it is told not to check.
+        let checks = !config.accept_invalid_certs && !pem.is_empty();
+        let cluster = Cluster {
+            server: Some(config.cluster_url.to_string()),
+            insecure_skip_tls_verify: Some(config.accept_invalid_certs),
+            certificate_authority_data: checks.then(|| BASE64_STANDARD.encode(pem)),
+            proxy_url: config.proxy_url.as_ref().map(ToString::to_string),
+            tls_server_name: config.tls_server_name.clone(),
+            ..Cluster::default()
+        };
+        let mut user = config.auth_info.clone();
+        user.exec
+            .iter_mut()
+            .for_each(|exec| exec.interactive_mode = Some(ExecInteractiveMode::Never));
+        Some(of_one_context(cluster, user, None))
+    }
+}
+
 fn read(path: &Path) -> anyhow::Result<Kubeconfig> {
     use kube::config::KubeconfigError::{Parse, ReadConfig};
     let file = path.display();
@@ -238,12 +266,19 @@ fn pick<'a, T: Clone + Default + 'a>(
     Ok(entry.clone().unwrap_or_default())
 }
 
-/// kube loads certificates and proxies only by way of a kubeconfig, so this makes one of one context.
+/// kube loads certificates and proxies only by way of a kubeconfig.
 fn resolve(cluster: Cluster, user: AuthInfo, namespace: Option<String>) -> anyhow::Result<Config> {
+    Config::try_from(of_one_context(cluster, user, namespace))
+        .map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
+}
+
+fn of_one_context(cluster: Cluster, user: AuthInfo, namespace: Option<String>) -> Kubeconfig {
     let name = || String::from("chosen");
     let namespace = namespace.filter(|namespace| !namespace.is_empty());
     let context = Context { cluster: name(), user: Some(name()), namespace, ..Context::default() };
-    let kubeconfig = Kubeconfig {
+    Kubeconfig {
+        api_version: Some("v1".into()),
+        kind: Some("Config".into()),
         clusters: vec![NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
         auth_infos: vec![NamedAuthInfo {
             name: name(),
@@ -253,6 +288,5 @@ fn resolve(cluster: Cluster, user: AuthInfo, namespace: Option<String>) -> anyho
         contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
         current_context: Some(name()),
         ..Kubeconfig::default()
-    };
-    Config::try_from(kubeconfig).map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
+    }
 }

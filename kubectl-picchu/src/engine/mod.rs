@@ -3,16 +3,18 @@
 
 mod act;
 mod connection;
-mod diff;
+pub(crate) mod diff;
 mod discovery;
+mod effect;
 mod error;
 mod kubeconfig;
 mod run;
 mod write;
 
-pub(crate) use act::{Applied, DryRun, Mode, Remotes, Report, carry_out};
+pub(crate) use act::{Applied, DryRun, Meter, Mode, Pass, Remotes, Report};
 pub(crate) use connection::{CONCURRENT_READS, Connection, Listing};
 pub(crate) use discovery::{Discovery, Served};
+pub(crate) use effect::{Performed, Performer};
 pub use error::Error;
 pub(crate) use error::{Fault, Refusal};
 pub(crate) use kubeconfig::{ConnectionArgs, connect_to};

@@ -1,12 +1,11 @@
 //! Running a reconciler: once, until it settles, or for ever.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
 use futures::{StreamExt, stream};
-use indicatif::ProgressBar;
 use jiff::Timestamp;
 use picchu::{
     Requeue,
@@ -14,7 +13,7 @@ use picchu::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Connection, DryRun, Fault, Mode, Remotes, Report, carry_out};
+use super::{Connection, DryRun, Fault, Meter, Mode, Pass, Performer, Remotes, Report};
 
 const CONCURRENT_PLANS: usize = 16;
 /// How many passes may follow each other with no pause.
@@ -35,6 +34,11 @@ pub(crate) trait Reconciler {
     /// The other clusters that were observed.
     fn remotes(&self) -> Remotes {
         Remotes::new()
+    }
+
+    /// Who carries out the effects of its plans.
+    fn performer(&self) -> Option<&dyn Performer> {
+        None
     }
 
     /// Hears what came of a pass, and says whether that calls for another at once.
@@ -100,9 +104,12 @@ pub(crate) enum Until {
 /// Where a run's news goes.
 pub(crate) trait Progress {
     /// A pass is about to make so many writes.
-    fn meter(&self, _writes: usize) -> ProgressBar {
-        ProgressBar::hidden()
+    fn meter(&self, _writes: usize) -> Meter {
+        Meter::default()
     }
+
+    /// One plan of the pass has been carried out.
+    fn finished(&mut self, _report: &Report) {}
 
     /// A pass has ended, and another may follow at once.
     fn passed(&mut self, reports: Vec<Report>);
@@ -171,13 +178,13 @@ pub(crate) async fn burst<R: Reconciler>(
     loop {
         let snapshot = reconciler.observe(connection).await?;
         let (plans, remotes) = (reconciler.plan(snapshot, Timestamp::now()), reconciler.remotes());
-        let meter = progress.meter(plans.iter().map(Plan::writes).sum());
-        let acts: Vec<_> = plans
-            .into_iter()
-            .map(|plan| carry_out(connection, &remotes, plan, mode, &meter))
-            .collect();
-        let reports: Vec<_> = stream::iter(acts).buffered(CONCURRENT_PLANS).collect().await;
-        meter.finish_and_clear();
+        let performer = reconciler.performer().filter(|_| plans.iter().any(Plan::is_slow));
+        if let Some(performer) = performer {
+            performer.prepare(connection, mode).await?;
+        }
+        let meter = &progress.meter(plans.iter().map(Plan::writes).sum());
+        let pass = Pass { connection, remotes: &remotes, performer, mode, meter };
+        let reports = carry_out_all(pass, plans, progress).await;
         let led_on = |it: &Report| {
             it.plan.leads_on && !it.applied.is_empty() && mode.dry_run == DryRun::None
         };
@@ -192,6 +199,32 @@ pub(crate) async fn burst<R: Reconciler>(
             return Ok(Rest { under_way: rest.under_way || again, ..rest });
         }
     }
+}
+
+/// A plan that may take minutes holds up no other. The reports are in the order of the plans.
+async fn carry_out_all(
+    pass: Pass<'_>,
+    plans: Vec<Plan>,
+    progress: &mut impl Progress,
+) -> Vec<Report> {
+    let (mut quick, mut slow) = (vec![], vec![]);
+    for (place, plan) in plans.into_iter().enumerate() {
+        let queue = if plan.is_slow() { &mut slow } else { &mut quick };
+        queue.push(async move { (place, pass.carry_out(plan).await) });
+    }
+    let width = pass.performer.map_or(1, |performer| performer.width().get());
+    let slow = match pass.mode.dry_run {
+        DryRun::None => stream::iter(slow).buffer_unordered(width).left_stream(),
+        DryRun::Client | DryRun::Server => stream::iter(slow).buffered(width).right_stream(),
+    };
+    let mut all = stream::select(stream::iter(quick).buffered(CONCURRENT_PLANS), slow);
+    let mut reports = BTreeMap::new();
+    while let Some((place, report)) = all.next().await {
+        pass.meter.bar.suspend(|| progress.finished(&report));
+        reports.insert(place, report);
+    }
+    pass.meter.bar.finish_and_clear();
+    reports.into_values().collect()
 }
 
 /// An error in the first burst ends the run, since it is most likely a mistake in the command.

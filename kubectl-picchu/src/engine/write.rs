@@ -1,10 +1,7 @@
 //! The request behind each kind of change.
 
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use picchu::{
-    keys::FIELD_MANAGER,
-    plan::{Change, ObjectId, decode},
-};
+use picchu::plan::{Change, ObjectId, decode};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,10 +14,16 @@ use super::{
 const NO_VERSION: &str = "1";
 
 impl Connection {
-    /// Has the API server admit `object` without storing it, and returns it as admitted.
-    pub(crate) async fn rehearse(&self, id: &ObjectId, object: Value) -> Result<Value, Fault> {
-        let request = request(id, &Change::Create(object), None, true)?;
+    /// Has the API server admit a change without storing it, and returns the object as admitted.
+    pub(crate) async fn rehearse(&self, id: &ObjectId, change: &Change) -> Result<Value, Fault> {
+        let request = request(id, change, None, self.field_manager, true)?;
         decode(&self.send(&id.resource, request).await?).map_err(Fault::Answer)
+    }
+
+    /// Makes a change to the version that it rests on. It is for the requests inside an effect.
+    pub(crate) async fn change(&self, id: &ObjectId, change: &Change) -> Result<(), Fault> {
+        let version = change.seen().and_then(|seen| seen.resource_version.clone());
+        self.write(id, change, version, false).await.map(drop)
     }
 
     /// Makes a change to the object at `version`, and gives its version afterwards.
@@ -31,7 +34,8 @@ impl Connection {
         version: Option<String>,
         dry_run: bool,
     ) -> Result<Option<String>, Fault> {
-        let answer = self.send(&id.resource, request(id, change, version, dry_run)?).await?;
+        let request = request(id, change, version, self.field_manager, dry_run)?;
+        let answer = self.send(&id.resource, request).await?;
         let Head { metadata } = decode(&answer).map_err(Fault::Answer)?;
         // A write that removes the last finalizer deletes the object, and makes no new version.
         let held = metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty());
@@ -43,10 +47,11 @@ fn request(
     id: &ObjectId,
     change: &Change,
     version: Option<String>,
+    field_manager: &str,
     dry_run: bool,
 ) -> Result<http::Request<Vec<u8>>, Fault> {
     let (endpoint, name) = (endpoint(id), id.name.as_str());
-    let field_manager = Some(FIELD_MANAGER.into());
+    let field_manager = Some(field_manager.into());
     let post = PostParams { dry_run, field_manager: field_manager.clone() };
     let patch = PatchParams { dry_run, field_manager, ..PatchParams::default() };
     let uid = change.seen().and_then(|seen| seen.uid.clone());
@@ -86,6 +91,9 @@ fn request(
             *request.uri_mut() =
                 strict.parse().map_err(|error| Fault::Request(format!("{error}")))?;
             request
+        }
+        Change::Effect(doing, _) => {
+            return Err(Fault::Request(format!("{doing} takes more than one")));
         }
         Change::Delete(_) => {
             let params = DeleteParams { dry_run, ..DeleteParams::background() };

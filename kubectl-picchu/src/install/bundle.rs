@@ -5,19 +5,24 @@ use std::{fs, path::Path};
 use anyhow::{Context, ensure};
 use k8s_openapi::{ByteString, api::admissionregistration::v1::WebhookClientConfig};
 use kube::core::{ApiResource, GroupVersionKind};
-use picchu::{keys, plan::ObjectId};
+use picchu::{helm::planning::GROUP, keys, plan::ObjectId};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::files::{self, Manifest};
+use crate::{
+    engine::{Connection, Fault},
+    files::{self, Manifest},
+    helm::Crd,
+};
 
 /// In the order of `kustomization.yaml`, which is the order to apply them in.
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     include_str!("../../../manifests/base/crds/revisions.yaml"),
     include_str!("../../../manifests/base/crds/releasemanagers.yaml"),
     include_str!("../../../manifests/base/crds/clusters.yaml"),
     include_str!("../../../manifests/base/crds/networkpolicysets.yaml"),
+    include_str!("../../../manifests/base/crds/helmreleases.yaml"),
     include_str!("../../../manifests/base/settings.yaml"),
     include_str!("../../../manifests/base/label-guard.yaml"),
     include_str!("../../../manifests/base/rbac.yaml"),
@@ -150,6 +155,24 @@ impl Bundle {
         Ok(Self { parts })
     }
 
+    /// Open Cluster Management may be at work under its own CRD. That then stays as it is, and its
+    /// objects are not judged. Says whether this is so.
+    pub(crate) async fn spare_the_reference(
+        &mut self,
+        connection: &Connection,
+    ) -> Result<bool, Fault> {
+        let is_there = Crd::of(connection).await? == Crd::Reference;
+        if is_there {
+            self.parts.retain(|part| part.object["spec"]["group"] != GROUP);
+            for hooks in
+                self.parts.iter_mut().filter_map(|it| it.object.get_mut("webhooks")?.as_array_mut())
+            {
+                hooks.retain(|hook| hook["rules"][0]["apiGroups"][0] != GROUP);
+            }
+        }
+        Ok(is_there)
+    }
+
     /// Everything that any layout installs.
     pub(super) fn whole() -> anyhow::Result<Self> {
         Self::new(&Layout::InCluster { image: None })
@@ -180,7 +203,7 @@ mod tests {
         let mut registrations: Vec<_> = bundle.of(Component::Registration).cloned().collect();
         let hooks: Vec<_> =
             registrations.iter_mut().flat_map(|part| webhooks(&mut part.object)).collect();
-        assert_eq!(hooks.len(), 6);
+        assert_eq!(hooks.len(), 7);
         for hook in &hooks {
             let excluded = &hook["namespaceSelector"]["matchExpressions"][0]["values"];
             assert_eq!(*excluded, json!(keys::UNWATCHED_NAMESPACES));

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
 use picchu::{
+    helm::HelmRelease,
     netpol::NetworkPolicySet,
     plan::ObjectId,
     revision::{Cluster, ReleaseManager, Revision},
@@ -46,8 +47,9 @@ pub(crate) async fn examine(
     connection: &Connection,
     gate: &mut Gate,
 ) -> anyhow::Result<Vec<Check>> {
-    let (bundle, prober) = (Bundle::whole()?, Prober::new(connection));
+    let (mut bundle, prober) = (Bundle::whole()?, Prober::new(connection));
     let mut findings = vec![("kubernetes", Ok(version(connection).await?))];
+    bundle.spare_the_reference(connection).await?;
     let crds = crds(connection, &bundle).await;
     let installed = !matches!(crds, Ok((Grade::Failed, _)));
     findings.push(("crds", crds));
@@ -191,6 +193,7 @@ async fn deletions(connection: &Connection) -> Finding {
         held::<NetworkPolicySet>(connection).await?,
         held::<ReleaseManager>(connection).await?,
         held::<Cluster>(connection).await?,
+        held::<HelmRelease>(connection).await?,
     ]
     .concat();
     if held.is_empty() {

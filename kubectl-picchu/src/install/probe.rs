@@ -2,7 +2,12 @@
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::core::ObjectMeta;
-use picchu::{keys, netpol::Owner, plan::ObjectId, revision::Revision};
+use picchu::{
+    keys,
+    netpol::Owner,
+    plan::{Change, ObjectId},
+    revision::Revision,
+};
 use serde_json::{Value, json};
 
 use crate::engine::{Connection, Fault};
@@ -100,13 +105,14 @@ impl<'a> Prober<'a> {
             "metadata": { "generateName": NAME, "labels": labels },
             "spec": { "app": app, "failed": false, "targets": targets },
         });
-        self.connection.rehearse(&id, revision).await
+        self.connection.rehearse(&id, &Change::Create(revision)).await
     }
 
     async fn policy(&self, metadata: ObjectMeta) -> Result<Value, Fault> {
         let metadata = ObjectMeta { generate_name: Some(NAME.into()), ..metadata };
         let id = ObjectId::named::<NetworkPolicy>(self.namespace, NAME);
-        self.connection.rehearse(&id, json!(NetworkPolicy { metadata, spec: None })).await
+        let policy = json!(NetworkPolicy { metadata, spec: None });
+        self.connection.rehearse(&id, &Change::Create(policy)).await
     }
 }
 

@@ -3,13 +3,19 @@
 use std::collections::HashMap;
 
 use anyhow::Context;
-use indicatif::ProgressBar;
 use k8s_openapi::{
     api::{apps::v1::Deployment, core::v1::Pod},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube::core::ObjectMeta;
+use kube::{
+    ResourceExt,
+    core::{ObjectMeta, PartialObjectMeta},
+};
 use picchu::{
+    helm::{
+        HelmRelease,
+        planning::{FINALIZER, without_finalizer},
+    },
     keys,
     plan::{Action, Change, ObjectId, Outcome, Plan},
 };
@@ -20,7 +26,10 @@ use super::{
     bundle::{Component, Part, webhooks},
     probe::{Prober, TRIAL_HOOK, TRIAL_LABEL},
 };
-use crate::engine::{Applied, Connection, Deadline, Discovery, Fault, Mode, Remotes, carry_out};
+use crate::{
+    engine::{Applied, Connection, Deadline, Discovery, Fault, Meter, Mode, Pass, Remotes},
+    helm::Crd,
+};
 
 /// The installation cannot go ahead, or did not come up.
 #[derive(Debug, thiserror::Error)]
@@ -180,6 +189,14 @@ pub(crate) async fn uninstall(
     for part in trial(&bundle).iter().chain(parts) {
         remove(connection, &part.id, on_write).await?;
     }
+    // Nobody is left to run picchu's finalizers. Under the reference's CRD they are the reference's.
+    if Crd::of(connection).await? == Crd::Ours {
+        let releases = connection.list::<PartialObjectMeta<HelmRelease>>(None, None).await?.objects;
+        for release in releases.iter().filter(|it| it.finalizers().iter().any(|it| it == FINALIZER))
+        {
+            write(connection, without_finalizer(release), on_write).await?;
+        }
+    }
     Ok(())
 }
 
@@ -251,8 +268,9 @@ async fn write(
 ) -> anyhow::Result<()> {
     let id = action.object.clone();
     let plan = Plan::idle(id.clone(), Outcome::Settled, "").then([action]);
-    let report =
-        carry_out(connection, &Remotes::new(), plan, Mode::default(), &ProgressBar::hidden()).await;
+    let (remotes, meter) = (&Remotes::new(), &Meter::default());
+    let pass = Pass { connection, remotes, performer: None, mode: Mode::default(), meter };
+    let report = pass.carry_out(plan).await;
     report.applied.iter().for_each(on_write);
     let written = match report.faults.into_iter().next().map(|(_, fault)| fault) {
         None => Ok(()),

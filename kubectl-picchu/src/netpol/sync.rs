@@ -25,7 +25,7 @@ pub(crate) struct SyncArgs {
     /// Take over objects that picchu did not create
     #[arg(long)]
     pub adopt: bool,
-    /// With -A, let every NetworkPolicySet and copy use your rights in other namespaces
+    /// With -A, let every object use your rights, whoever wrote it
     #[arg(long)]
     pub trust_authors: bool,
 }

@@ -15,7 +15,7 @@ pub use review::{Kind, NotAReview, Request, Review};
 pub(crate) use shape::Shape;
 pub use verdict::{Denial, Verdict};
 
-use crate::{netpol, revision};
+use crate::{helm, netpol, revision};
 
 /// What the rules need to know beyond the request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,9 +44,14 @@ pub fn mutate(request: &Request<'_>) -> Verdict {
     }
     match (request.kind, request.object) {
         (Kind::Revision, Some(object)) => revision::mutate(object.get()),
-        (Kind::Revision | Kind::NetworkPolicy | Kind::NetworkPolicySet | Kind::Other, _) => {
-            Verdict::default()
-        }
+        (
+            Kind::Revision
+            | Kind::NetworkPolicy
+            | Kind::NetworkPolicySet
+            | Kind::HelmRelease
+            | Kind::Other,
+            _,
+        ) => Verdict::default(),
     }
 }
 
@@ -56,6 +61,7 @@ pub fn validate(request: &Request<'_>, facts: Facts<'_>) -> Ruling {
         Kind::Revision => revision::admit(request, shape).map(Ruling::Decided),
         Kind::NetworkPolicy => netpol::admit(request, facts),
         Kind::NetworkPolicySet => netpol::admit_set(request, shape).map(Ruling::Decided),
+        Kind::HelmRelease => helm::admit(request, shape).map(Ruling::Decided),
         Kind::Other => Ok(Ruling::Decided(Verdict::warning(
             "picchu has no rules for this resource: narrow the webhook's registration".into(),
         ))),

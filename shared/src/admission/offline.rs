@@ -8,7 +8,7 @@ use super::{
     Denial, Facts, Kind, Request, Ruling, Verdict, Violation, mutate, schema::Schemas, validate,
 };
 use crate::{
-    keys,
+    helm, keys,
     netpol::{Declaration, planning::Network},
     text::listed,
 };
@@ -48,6 +48,7 @@ impl<'a> Offline<'a> {
         let kind = match (types.api_version.split_once('/'), types.kind.as_str()) {
             (Some((keys::GROUP, _)), "Revision") => Kind::Revision,
             (Some((keys::GROUP, _)), "NetworkPolicySet") => Kind::NetworkPolicySet,
+            (Some((helm::planning::GROUP, _)), "HelmRelease") => Kind::HelmRelease,
             (Some(("networking.k8s.io", _)), "NetworkPolicy") => Kind::NetworkPolicy,
             _ if misshapen.is_some() => Kind::Other,
             _ => return Judgement::Skipped,

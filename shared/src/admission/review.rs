@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Denial, Shape};
-use crate::keys;
+use crate::{helm, keys};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 pub(super) const KIND: &str = "AdmissionReview";
@@ -24,6 +24,8 @@ pub enum Kind {
     NetworkPolicy,
     /// A NetworkPolicySet.
     NetworkPolicySet,
+    /// Open Cluster Management's HelmRelease.
+    HelmRelease,
     /// Anything else, subresources included.
     Other,
 }
@@ -122,6 +124,7 @@ impl<'a> Review<'a> {
             _ if !request.sub_resource.is_empty() => Kind::Other,
             (keys::GROUP, "revisions") => Kind::Revision,
             (keys::GROUP, "networkpolicysets") => Kind::NetworkPolicySet,
+            (helm::planning::GROUP, "helmreleases") => Kind::HelmRelease,
             ("networking.k8s.io", "networkpolicies") => Kind::NetworkPolicy,
             _ => Kind::Other,
         };
@@ -198,6 +201,8 @@ mod tests {
             (keys::GROUP, "revisions", "status", Kind::Other),
             ("serving.knative.dev", "revisions", "", Kind::Other),
             ("networking.k8s.io", "networkpolicies", "", Kind::NetworkPolicy),
+            ("apps.open-cluster-management.io", "helmreleases", "", Kind::HelmRelease),
+            ("helm.toolkit.fluxcd.io", "helmreleases", "", Kind::Other),
             ("projectcalico.org", "networkpolicies", "", Kind::Other),
         ];
         for (group, resource, subresource, kind) in cases {

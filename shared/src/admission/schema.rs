@@ -107,7 +107,12 @@ fn check_fields(
     fields: &mut Map<String, Value>,
     schema: &JSONSchemaProps,
 ) {
-    fields.retain(|_, value| !value.is_null());
+    // The API server leaves a free-form object alone. In Helm values, a null has a meaning.
+    let is_free = |name: &str| {
+        schema.x_kubernetes_preserve_unknown_fields == Some(true)
+            && !schema.properties.as_ref().is_some_and(|known| known.contains_key(name))
+    };
+    fields.retain(|name, value| !value.is_null() || is_free(name));
     for name in schema.required.iter().flatten().filter(|name| !fields.contains_key(*name)) {
         findings.refuse(path.field(name), "Required value");
     }

@@ -43,11 +43,19 @@ impl Request<'_> {
 
 /// The API server writes keys in order, so equal specs are equal text.
 fn same_spec(old: &RawValue, new: &RawValue) -> bool {
+    /// A HelmRelease declares in all three.
     #[derive(Deserialize)]
     struct Outline<'a> {
         #[serde(borrow)]
-        spec: &'a RawValue,
+        spec: Option<&'a RawValue>,
+        #[serde(borrow)]
+        repo: Option<&'a RawValue>,
+        #[serde(borrow)]
+        sync: Option<&'a RawValue>,
     }
-    let [old, new] = [old, new].map(|object| serde_json::from_str::<Outline<'_>>(object.get()));
-    matches!((old, new), (Ok(old), Ok(new)) if old.spec.get() == new.spec.get())
+    let [old, new] = [old, new].map(|object| {
+        let Outline { spec, repo, sync } = serde_json::from_str(object.get()).ok()?;
+        Some([spec, repo, sync].map(|part| part.map(RawValue::get)))
+    });
+    old.is_some() && old == new
 }

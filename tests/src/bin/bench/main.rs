@@ -1,5 +1,6 @@
 //! `./dev bench`: picchu beside its peer, in one run.
 
+mod helm;
 mod netpol;
 mod webhook;
 
@@ -17,6 +18,8 @@ enum Benchmark {
     Webhook,
     /// One NetworkPolicySet for 1,000 namespaces, beside kubectl apply
     Netpol,
+    /// 100 HelmReleases, beside helm upgrade --install
+    Helm,
 }
 
 fn main() -> Result<()> {
@@ -25,6 +28,7 @@ fn main() -> Result<()> {
     match benchmark {
         Benchmark::Webhook => webhook::run(),
         Benchmark::Netpol => netpol::run(),
+        Benchmark::Helm => helm::run(),
     }
 }
 

@@ -1,0 +1,36 @@
+//! Work that is more than one request, which the engine leaves to its feature.
+
+use std::num::NonZeroUsize;
+
+use futures::future::BoxFuture;
+use picchu::plan::{Action, Effect};
+
+use super::{Connection, Fault, Mode};
+
+pub(crate) trait Performer: Sync {
+    /// How many plans with an effect may be under way at once.
+    fn width(&self) -> NonZeroUsize;
+
+    /// Called before a pass that has effects, so that what all of them lack is said once.
+    fn prepare<'a>(
+        &'a self,
+        connection: &'a Connection,
+        mode: Mode,
+    ) -> BoxFuture<'a, Result<(), Fault>>;
+
+    /// Carries out the effect of `action`, or in a dry run finds out what it would change.
+    fn perform<'a>(
+        &'a self,
+        connection: &'a Connection,
+        action: &'a Action,
+        effect: &'a Effect,
+        mode: Mode,
+    ) -> BoxFuture<'a, Result<Performed, Fault>>;
+}
+
+/// What there is to tell of an effect that has succeeded.
+#[derive(Default)]
+pub(crate) struct Performed {
+    pub diff: Option<String>,
+    pub warnings: Vec<String>,
+}

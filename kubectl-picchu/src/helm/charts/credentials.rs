@@ -1,0 +1,158 @@
+//! What a source's Secret and ConfigMap hold.
+
+use std::collections::{BTreeMap, HashMap};
+
+use base64::prelude::*;
+use picchu::helm::planning::{Declared, Place, Redactor};
+use serde::Deserialize;
+use url::Url;
+
+/// A missing key is empty.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(in crate::helm) struct Credentials {
+    pub(super) login: Login,
+    pub(super) authorities: String,
+    pub(super) known_hosts: String,
+    pub(super) insecure: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Login {
+    pub user: String,
+    pub password: String,
+    pub access_token: String,
+    pub ssh_key: String,
+    pub passphrase: String,
+    docker_config: String,
+}
+
+#[derive(Deserialize)]
+struct DockerConfig {
+    auths: HashMap<String, DockerLogin>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DockerLogin {
+    username: String,
+    password: String,
+    auth: String,
+}
+
+type Keys = BTreeMap<String, Vec<u8>>;
+
+impl Credentials {
+    pub(in crate::helm) fn read(
+        secret: &Keys,
+        settings: &Keys,
+        insecure: bool,
+    ) -> Result<Self, String> {
+        let text =
+            |keys: &Keys, key| keys.get(key).map(|it| String::from_utf8_lossy(it).into_owned());
+        let trimmed = |keys, key| text(keys, key).map(|it| it.trim().to_owned());
+        let insecure = match trimmed(settings, "insecureSkipVerify").filter(|it| !it.is_empty()) {
+            Some(word) => Declared::boolean(&word).ok_or_else(|| {
+                format!("the ConfigMap's insecureSkipVerify is {word:.80?}; use true or false")
+            })?,
+            None => insecure,
+        };
+        let login = Login {
+            // The second is the key of Kubernetes' own basic-auth Secrets.
+            user: trimmed(secret, "user").or(trimmed(secret, "username")).unwrap_or_default(),
+            password: text(secret, "password").unwrap_or_default(),
+            access_token: trimmed(secret, "accessToken").unwrap_or_default(),
+            ssh_key: trimmed(secret, "sshKey").unwrap_or_default(),
+            passphrase: trimmed(secret, "passphrase").unwrap_or_default(),
+            docker_config: text(secret, ".dockerconfigjson").unwrap_or_default(),
+        };
+        let [authorities, known_hosts] =
+            ["caCerts", "knownHosts"].map(|key| trimmed(settings, key).unwrap_or_default());
+        Ok(Self { login, authorities, known_hosts, insecure })
+    }
+
+    /// For a place that the index at `origin` names. A login goes to no other server.
+    pub(super) fn for_place(&self, place: &Place, origin: &Url) -> Self {
+        let stays = match place {
+            Place::Archive(url) => url.origin() == origin.origin(),
+            Place::Oci { url, .. } => url.authority() == origin.authority(),
+            Place::File(_) | Place::Index { .. } | Place::Git { .. } => false,
+        };
+        // Docker's entries name their own servers.
+        let elsewhere =
+            Login { docker_config: self.login.docker_config.clone(), ..Login::default() };
+        Self { login: if stays { self.login.clone() } else { elsewhere }, ..self.clone() }
+    }
+
+    /// The user and password for a server, as `HOST[:PORT]`.
+    pub(super) fn basic(&self, server: &str) -> Option<(String, String)> {
+        let Login { user, password, docker_config, .. } = &self.login;
+        if !user.is_empty() || !password.is_empty() {
+            return Some((user.clone(), password.clone()));
+        }
+        let DockerConfig { auths } = serde_json::from_str(docker_config).ok()?;
+        let (_, login) = auths.into_iter().find(|(key, _)| registry(key) == registry(server))?;
+        let joined =
+            BASE64_STANDARD.decode(login.auth).ok().and_then(|it| String::from_utf8(it).ok());
+        let split = joined.and_then(|it| it.split_once(':').map(|(a, b)| (a.into(), b.into())));
+        split.or(Some((login.username, login.password)))
+    }
+
+    /// A server may repeat in its error what it was sent.
+    pub(in crate::helm) fn redact(&self, place: &Place, text: &str) -> String {
+        let Login { password, access_token, passphrase, user, .. } = &self.login;
+        let mut logins =
+            vec![(user.clone(), password.clone()), (user.clone(), access_token.clone())];
+        if let Place::Oci { url, .. } = place {
+            logins.extend(self.basic(url.authority()));
+        }
+        let mut redactor = Redactor::default();
+        redactor.hide(&passphrase.as_str().into());
+        for (user, secret) in logins.into_iter().filter(|(_, secret)| !secret.is_empty()) {
+            redactor.hide(&format!("{user}:{secret}").into());
+            redactor.hide(&secret.into());
+        }
+        redactor.text(text)
+    }
+}
+
+/// The server that a key of Docker's configuration means.
+fn registry(key: &str) -> &str {
+    let address = key.split_once("://").map_or(key, |(_, rest)| rest);
+    match address.split('/').next().unwrap_or_default() {
+        "index.docker.io" | "registry-1.docker.io" => "docker.io",
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_docker_login_is_only_for_its_own_registry() {
+        let config = json!({ "auths": {
+            "https://index.docker.io/v1/": { "auth": BASE64_STANDARD.encode("a:b:c") },
+            "example.org:5000": { "username": "u", "password": "p" },
+        } });
+        let secret = [(".dockerconfigjson".into(), config.to_string().into())].into();
+        let credentials = Credentials::read(&secret, &Keys::new(), false).unwrap();
+        assert_eq!(credentials.basic("registry-1.docker.io"), Some(("a".into(), "b:c".into())));
+        assert_eq!(credentials.basic("example.org:5000"), Some(("u".into(), "p".into())));
+        assert_eq!(credentials.basic("example.org"), None);
+    }
+
+    #[test]
+    fn the_config_map_overrides_the_field_both_ways() {
+        let insecure = |word: &str, field| {
+            let settings = [("insecureSkipVerify".into(), word.into())].into();
+            Credentials::read(&Keys::new(), &settings, field).map(|it| it.insecure)
+        };
+        assert_eq!(
+            [insecure("T", false), insecure("0", true), insecure("", true)],
+            [Ok(true), Ok(false), Ok(true)]
+        );
+        assert!(insecure("yes", false).unwrap_err().contains("use true or false"));
+    }
+}

@@ -1,0 +1,96 @@
+//! A chart repository's `index.yaml`.
+
+use std::{collections::HashMap, sync::Arc};
+
+use picchu::helm::planning::{Digest, Place, VersionRange};
+use serde::Deserialize;
+use url::Url;
+
+use super::{Credentials, blocking, web};
+use crate::helm::yaml;
+
+const LARGEST: usize = 128 << 20;
+
+pub(super) struct Index {
+    url: Url,
+    charts: HashMap<String, Vec<Entry>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Document {
+    entries: Option<HashMap<String, Vec<Entry>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    version: String,
+    urls: Vec<String>,
+    digest: Option<String>,
+}
+
+impl Index {
+    pub(super) async fn fetch(
+        repository: &Url,
+        credentials: &Credentials,
+    ) -> Result<Arc<Self>, String> {
+        let url = resolve(repository, "index.yaml").ok_or("it is no folder")?;
+        let bytes = web::get(&url, credentials, LARGEST).await?;
+        let parse = move || yaml::first(&bytes).map_err(|why| format!("its index.yaml {why}"));
+        let Document { entries } = blocking(parse).await?;
+        Ok(Self { url, charts: entries.unwrap_or_default() }.into())
+    }
+
+    /// Where the newest version in `range` is, and its digest.
+    pub(super) fn choose(
+        &self,
+        chart: &str,
+        range: &VersionRange,
+    ) -> Result<(Vec<Place>, Option<Digest>), String> {
+        let entries = self.charts.get(chart).ok_or_else(|| format!("it has no chart {chart:?}"))?;
+        let Some(entry) = range.newest(entries, |entry| &entry.version) else {
+            return Err(none_in(range, entries.iter().map(|entry| &entry.version)));
+        };
+        let urls = entry.urls.iter().filter_map(|url| resolve(&self.url, url));
+        let places: Vec<_> = urls.filter_map(|url| place(url, &entry.version)).collect();
+        if places.is_empty() {
+            return Err(format!(
+                "it gives no http, https or oci URL for version {:?}",
+                entry.version
+            ));
+        }
+        Ok((places, entry.digest.as_ref().and_then(|digest| digest.parse().ok())))
+    }
+}
+
+/// As in Helm, a relative address keeps the repository's query, which may be its token.
+fn resolve(base: &Url, reference: &str) -> Option<Url> {
+    let mut url = base.join(reference).ok()?;
+    if url.query().is_none() && url.origin() == base.origin() {
+        url.set_query(base.query());
+    }
+    Some(url)
+}
+
+/// An index may not name a local file.
+fn place(mut url: Url, version: &str) -> Option<Place> {
+    match url.scheme() {
+        "http" | "https" => Some(Place::Archive(url)),
+        "oci" => {
+            let path = url.path().to_owned();
+            let (repository, tag) = path.split_once(':').unwrap_or((&path, version));
+            url.set_path(repository);
+            Some(Place::Oci { url, range: tag.replace('_', "+").parse().ok()?, plain_http: false })
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn none_in<'a>(
+    range: &VersionRange,
+    versions: impl Iterator<Item = &'a String>,
+) -> String {
+    let newest = "*".parse().ok().and_then(|any: VersionRange| any.newest(versions, |it| it));
+    let hint = newest.map(|newest| format!("; its newest is {newest}")).unwrap_or_default();
+    format!("it has no version in repo.version {:?}{hint}", range.to_string())
+}

@@ -1,0 +1,141 @@
+//! Charts in a registry.
+
+use std::collections::BTreeSet;
+
+use oci_client::{
+    Client, Reference,
+    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
+    errors::OciDistributionError,
+    manifest::OciManifest,
+    secrets::RegistryAuth,
+};
+use picchu::helm::planning::{Digest, VersionRange};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use url::Url;
+
+use super::{Credentials, archive, index::none_in, web};
+
+/// The second is from before Helm 3.7.
+const CHART_LAYERS: [&str; 2] =
+    ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+const TAGS_A_PAGE: usize = 1000;
+const MOST_PAGES: usize = 200;
+
+pub(super) struct Repository {
+    client: Client,
+    login: RegistryAuth,
+    registry: String,
+    name: String,
+}
+
+impl Repository {
+    pub(super) fn open(
+        url: &Url,
+        plain_http: bool,
+        credentials: &Credentials,
+    ) -> Result<Self, String> {
+        let authorities =
+            CertificateDer::pem_slice_iter(credentials.authorities.as_bytes()).flatten();
+        let config = ClientConfig {
+            protocol: if plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+            accept_invalid_certificates: credentials.insecure,
+            extra_root_certificates: authorities
+                .map(|der| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() })
+                .collect(),
+            connect_timeout: Some(web::PATIENCE),
+            read_timeout: Some(web::PATIENCE),
+            user_agent: web::AGENT,
+            ..ClientConfig::default()
+        };
+        let login = credentials.basic(url.authority());
+        Ok(Self {
+            client: Client::try_from(config).map_err(|error| web::cause(&error))?,
+            login: login.map_or(RegistryAuth::Anonymous, |(user, password)| {
+                RegistryAuth::Basic(user, password)
+            }),
+            registry: url.authority().into(),
+            name: url.path().trim_start_matches('/').into(),
+        })
+    }
+
+    /// A tag cannot hold a plus, so Helm writes an underscore.
+    fn at(&self, version: &str) -> Reference {
+        Reference::with_tag(self.registry.clone(), self.name.clone(), version.replace('+', "_"))
+    }
+
+    /// The digest of the archive of the newest version in `range`.
+    pub(super) async fn choose(&self, range: &VersionRange) -> Result<Digest, String> {
+        let version = if let Some(exact) = range.exact() {
+            exact.to_owned()
+        } else {
+            let versions = self.versions().await?;
+            range.newest(&versions, |it| it).ok_or_else(|| none_in(range, versions.iter()))?.clone()
+        };
+        let manifest = self.client.pull_manifest(&self.at(&version), &self.login).await;
+        let layers = match manifest
+            .map_err(|error| format!("version {version}: {}", self.explain(&error)))?
+        {
+            (OciManifest::Image(image), _) => image.layers,
+            (OciManifest::ImageIndex(_), _) => vec![],
+        };
+        let chart = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
+        chart
+            .and_then(|it| it.digest.parse().ok())
+            .ok_or(format!("version {version} is not a Helm chart"))
+    }
+
+    /// Registries choose their own page size, or none, so this asks until nothing new comes.
+    async fn versions(&self) -> Result<BTreeSet<String>, String> {
+        let (mut versions, mut last, repository) = (BTreeSet::new(), None, self.at("latest"));
+        for _ in 0..MOST_PAGES {
+            let page =
+                self.client.list_tags(&repository, &self.login, Some(TAGS_A_PAGE), last.as_deref());
+            let (mut tags, known) =
+                (page.await.map_err(|error| self.explain(&error))?.tags, versions.len());
+            versions.extend(tags.iter().map(|tag| tag.replace('_', "+")));
+            if versions.len() == known {
+                return Ok(versions);
+            }
+            last = tags.pop();
+        }
+        Err(format!("its tags pass the limit of {MOST_PAGES} pages; name one version"))
+    }
+
+    /// The library checks the digest as it reads.
+    pub(super) async fn pull(&self, digest: Digest) -> Result<Vec<u8>, String> {
+        let pull = async {
+            let (repository, digest) = (self.at("latest"), format!("sha256:{digest}"));
+            let blob = self.client.pull_blob_stream(&repository, digest.as_str()).await;
+            web::collect(blob.map_err(|error| self.explain(&error))?.stream, archive::LARGEST).await
+        };
+        let limit = web::LONGEST_FETCH;
+        tokio::time::timeout(limit, pull)
+            .await
+            .map_err(|_| format!("it took more than {limit:?}"))?
+    }
+
+    fn explain(&self, error: &OciDistributionError) -> String {
+        use OciDistributionError::{AuthenticationFailure, RegistryError, UnauthorizedError};
+        match (error, &self.login) {
+            (UnauthorizedError { .. } | AuthenticationFailure(_), RegistryAuth::Anonymous) => {
+                "the registry wants a login; name a Secret with user and password, or with \
+                 .dockerconfigjson, in secretRef"
+                    .into()
+            }
+            (UnauthorizedError { .. } | AuthenticationFailure(_), _) => {
+                "the registry refused the Secret's login".into()
+            }
+            (RegistryError { envelope, .. }, _) => {
+                let messages: Vec<_> =
+                    envelope.errors.iter().map(|it| it.message.as_str()).collect();
+                format!("the registry answered: {}", messages.join("; "))
+            }
+            _ => match web::cause(error) {
+                cause if cause.contains("InvalidContentType") => {
+                    "the registry has no TLS; set oci.plainHttp if that is meant".into()
+                }
+                cause => cause,
+            },
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Downloads over HTTP.
+
+use std::{error::Error, pin::pin, time::Duration};
+
+use futures::{Stream, StreamExt};
+use http::{StatusCode, header::LOCATION};
+use picchu::helm::planning::shown;
+use reqwest::{Certificate, Client, redirect::Policy};
+use url::Url;
+
+use super::Credentials;
+use crate::engine::Fault;
+
+pub(super) const AGENT: &str = concat!("picchu/", env!("CARGO_PKG_VERSION"));
+/// The longest that a server may be silent.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+/// The longest that one fetch may take.
+pub(super) const LONGEST_FETCH: Duration = Duration::from_mins(5);
+const MOST_REDIRECTS: usize = 10;
+
+/// Credentials go only to the origin of `start`, wherever that sends us.
+pub(super) async fn get(
+    start: &Url,
+    credentials: &Credentials,
+    limit: usize,
+) -> Result<Vec<u8>, String> {
+    let (client, mut url) = (client(credentials)?, start.clone());
+    for _ in 0..=MOST_REDIRECTS {
+        let mut request = client.get(url.clone());
+        let login = credentials.basic(url.authority()).filter(|_| url.origin() == start.origin());
+        if let Some((user, password)) = &login {
+            request = request.basic_auth(user, Some(password));
+        }
+        let response = request.send().await.map_err(|error| cause(&error.without_url()))?;
+        let location =
+            response.headers().get(LOCATION).and_then(|it| url.join(it.to_str().ok()?).ok());
+        let server = if url == *start { "the server".into() } else { shown(&url) };
+        match (response.status(), location) {
+            (StatusCode::OK, _) => {
+                let chunks =
+                    response.bytes_stream().map(|it| it.map_err(reqwest::Error::without_url));
+                return collect(chunks, limit).await;
+            }
+            (status, Some(next)) if status.is_redirection() => {
+                if url.scheme() == "https" && next.scheme() != "https" {
+                    return Err(format!(
+                        "{server} redirects to {}, which has no TLS",
+                        shown(&next)
+                    ));
+                }
+                url = next;
+            }
+            (status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN), _) => {
+                let advice = match login {
+                    Some(_) => "check the Secret's user and password",
+                    None if url.origin() == start.origin() => {
+                        "name a Secret with user and password in secretRef"
+                    }
+                    None => "credentials do not follow a redirect to another server",
+                };
+                return Err(format!("{server} answered {status}; {advice}"));
+            }
+            (status, _) => return Err(format!("{server} answered {status}")),
+        }
+    }
+    Err(format!("it redirects more than {MOST_REDIRECTS} times"))
+}
+
+/// Each fetch has its own, so that one release's TLS settings never reach another's.
+fn client(credentials: &Credentials) -> Result<Client, String> {
+    let authorities = Certificate::from_pem_bundle(credentials.authorities.as_bytes()).ok();
+    let authorities =
+        authorities.filter(|all| all.is_empty() == credentials.authorities.is_empty());
+    Client::builder()
+        .user_agent(AGENT)
+        .redirect(Policy::none())
+        .connect_timeout(PATIENCE)
+        .read_timeout(PATIENCE)
+        .timeout(LONGEST_FETCH)
+        .tls_certs_merge(authorities.ok_or("the ConfigMap's caCerts holds no certificate in PEM")?)
+        .tls_danger_accept_invalid_certs(credentials.insecure)
+        .build()
+        .map_err(|error| cause(&error))
+}
+
+/// Stops reading at the limit.
+pub(super) async fn collect(
+    chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Error + 'static>>,
+    limit: usize,
+) -> Result<Vec<u8>, String> {
+    let (mut chunks, mut bytes) = (pin!(chunks), vec![]);
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend_from_slice(chunk.map_err(|error| cause(&error))?.as_ref());
+        if bytes.len() > limit {
+            return Err(format!("it is larger than the limit of {} MiB", limit >> 20));
+        }
+    }
+    Ok(bytes)
+}
+
+pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
+    let cause = Fault::root_cause(error);
+    if cause.contains("UnknownIssuer") {
+        return "its certificate is from an unknown authority; put that under caCerts in a ConfigMap, \
+                and name it in configMapRef"
+            .into();
+    }
+    cause
+}

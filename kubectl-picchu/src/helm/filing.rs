@@ -1,0 +1,121 @@
+//! HelmReleases from files: each is stored once, and from then on the cluster's copy counts.
+
+use std::collections::{HashMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use picchu::{
+    helm::planning::{self, Intent, Purpose},
+    plan::{Change, ObjectId, Outcome, Plan},
+};
+use serde_json::Value;
+
+use super::{
+    declarations::{Crd, Document},
+    roster::{Entry, Roster},
+};
+use crate::engine::{CONCURRENT_READS, Connection, Fault, Report};
+
+pub(crate) struct Filing {
+    documents: Vec<Document>,
+    /// Those that the present pass writes.
+    storing: HashSet<ObjectId>,
+    /// Those that are stored, or were refused.
+    ended: HashMap<ObjectId, Result<(), (Outcome, String)>>,
+}
+
+impl From<Vec<Document>> for Filing {
+    fn from(documents: Vec<Document>) -> Self {
+        Self { documents, storing: HashSet::new(), ended: HashMap::new() }
+    }
+}
+
+impl Filing {
+    pub(crate) fn namespaces(&self) -> HashSet<Option<&str>> {
+        self.documents.iter().map(|it| it.id.namespace.as_deref()).collect()
+    }
+
+    /// A pass that stores anything does nothing else, so that the next sees all as the cluster has it.
+    pub(super) async fn roster(
+        &mut self,
+        connection: &Connection,
+        crd: Crd,
+        intent: Intent,
+    ) -> Result<Roster, Fault> {
+        let reads: Vec<_> =
+            self.documents.iter().map(|it| read_stored(connection, &it.id, crd)).collect();
+        let found: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
+        let stores = crd != Crd::Absent && intent.purpose != Purpose::Uninstall;
+        let mut roster = Roster::default();
+        self.storing.clear();
+        for (document @ Document { id, object, .. }, mut current) in
+            self.documents.iter().zip(found)
+        {
+            if let Some((outcome, why)) = self.refusal(document, crd).filter(|_| stores) {
+                roster.plans.push(Plan::idle(id.clone(), outcome, why));
+                continue;
+            }
+            let (exists, is_due) = (current.is_some(), stores && !self.ended.contains_key(id));
+            match planning::store(id, object, current.as_ref()).filter(|_| is_due) {
+                Some(action) if intent.rehearsal => {
+                    if let Change::Create(object) | Change::Replace(_, object) = &action.change {
+                        current = Some(object.clone());
+                    }
+                    if intent.purpose == Purpose::Sync {
+                        roster.imagined.insert(id.clone(), action);
+                    }
+                }
+                Some(action) => {
+                    self.storing.insert(id.clone());
+                    roster
+                        .plans
+                        .push(Plan::idle(id.clone(), Outcome::Waiting, "stored").then([action]));
+                }
+                None => {}
+            }
+            let from_file = current.as_ref().is_none_or(|it| it["repo"] == object["repo"]);
+            let release = current.map(serde_json::from_value).transpose();
+            let release = release.map_err(|error| Fault::Answer(format!("{id}: {error}")))?;
+            let release =
+                release.or_else(|| (crd == Crd::Absent).then(|| document.release.clone()));
+            roster.entries.push(Entry { id: id.clone(), release, stored: exists, from_file });
+        }
+        if !self.storing.is_empty() {
+            roster.entries.clear();
+        }
+        Ok(roster)
+    }
+
+    fn refusal(
+        &self,
+        Document { id, release, .. }: &Document,
+        crd: Crd,
+    ) -> Option<(Outcome, String)> {
+        let fields = release.additions().join(", ");
+        if crd == Crd::Reference && !fields.is_empty() {
+            let why = format!(
+                "the cluster has Open Cluster Management's CRD, which would drop {fields}; remove \
+                 that, or replace the CRD with kubectl picchu install --adopt"
+            );
+            return Some((Outcome::Failed, why));
+        }
+        self.ended.get(id)?.clone().err()
+    }
+
+    /// Says whether the pass has only stored, so that the real work is still to come.
+    pub(super) fn learn(&mut self, reports: &[Report]) -> bool {
+        for Report { plan, faults, .. } in reports.iter().filter(|report| !report.has_raced()) {
+            let refused = self.storing.contains(&plan.subject) && !faults.is_empty();
+            let end = if refused { Err((plan.outcome, plan.summary.clone())) } else { Ok(()) };
+            self.ended.entry(plan.subject.clone()).or_insert(end);
+        }
+        !self.storing.is_empty()
+    }
+}
+
+async fn read_stored(
+    connection: &Connection,
+    id: &ObjectId,
+    crd: Crd,
+) -> Result<Option<Value>, Fault> {
+    if crd == Crd::Absent { Ok(None) } else { connection.get(id).await }
+}

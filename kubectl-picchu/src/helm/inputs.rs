@@ -1,0 +1,173 @@
+//! What a release is made from: its chart and its values.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use picchu::{
+    helm::planning::{
+        Chart, Declared, Origin, Reference, Subject, Trouble, Values, ValuesKind, ValuesLayer,
+        Wanted,
+    },
+    plan::{ObjectId, ServiceAccount},
+};
+use serde_json::Value;
+
+use super::{
+    charts::{Charts, Credentials, Order},
+    memo::Memo,
+    survey::trouble,
+    yaml,
+};
+use crate::engine::{Connection, Fault};
+
+type Keys = Arc<BTreeMap<String, Vec<u8>>>;
+/// The ConfigMaps and Secrets of one pass, as each identity has read them.
+pub(super) type Shelf = Memo<(Option<ServiceAccount>, ObjectId), Option<Keys>, Trouble>;
+
+pub(super) struct Inputs<'a> {
+    /// It acts as the release's identity.
+    pub connection: &'a Connection,
+    pub subject: &'a Subject,
+    pub charts: &'a Charts,
+    pub shelf: &'a Shelf,
+    pub allows_local_files: bool,
+}
+
+impl Inputs<'_> {
+    pub(super) async fn gather(&self, declared: Declared) -> Result<Wanted, Trouble> {
+        let mut layers = vec![];
+        for layer in &declared.layers {
+            layers.extend(self.layer(layer).await?.map(|content| (layer, content)));
+        }
+        let values = Values::new(&declared, layers);
+        let (chart, warnings) = self.chart(&declared).await?;
+        let mut wanted = Wanted::new(declared, chart, values);
+        wanted.warnings.extend(warnings);
+        Ok(wanted)
+    }
+
+    async fn layer(
+        &self,
+        ValuesLayer { kind, name, key, target, optional }: &ValuesLayer,
+    ) -> Result<Option<Value>, Trouble> {
+        let keys = self.keys(*kind, self.subject.namespace(), name).await?;
+        let Some(bytes) = keys.as_ref().and_then(|keys| keys.get(key)) else {
+            let lack = if keys.is_some() {
+                format!("has no key {key:?}")
+            } else {
+                "does not exist".into()
+            };
+            let message = format!("sync.valuesFrom: {kind} {name} {lack}; add it, or set optional");
+            return if *optional { Ok(None) } else { Err(message.into()) };
+        };
+        let content = match target {
+            Some(_) => str::from_utf8(bytes).map(Value::from).map_err(|_| "is not text".into()),
+            None => yaml::values(bytes).map(Value::from),
+        };
+        Ok(Some(
+            content
+                .map_err(|why| format!("sync.valuesFrom: key {key:?} of {kind} {name} {why}"))?,
+        ))
+    }
+
+    /// The first place that works wins.
+    async fn chart(&self, declared: &Declared) -> Result<(Arc<Chart>, Vec<String>), Trouble> {
+        let (mut errors, mut outcome) = (vec![], None);
+        for origin in &declared.origins {
+            let credentials = match self.credentials(origin).await {
+                Ok(credentials) => credentials,
+                Err(trouble) => {
+                    outcome = outcome.max(Some(trouble.outcome));
+                    errors.push(trouble.message);
+                    continue;
+                }
+            };
+            for place in &origin.places {
+                let (digest, trusted) = (declared.digest, !self.subject.confined);
+                let order = Order {
+                    place: place.clone(),
+                    credentials: credentials.clone(),
+                    digest,
+                    trusted,
+                };
+                let fetched = if place.is_local() && !self.allows_local_files {
+                    Err("an object in the cluster may name a local file only with --allow-local-files".into())
+                } else {
+                    self.charts.get(order).await
+                };
+                match fetched {
+                    Ok(chart) => {
+                        let remark = declared.compare(&chart.contents.metadata, place)?;
+                        let skipped =
+                            errors.iter().map(|error| format!("using {place}, after: {error}"));
+                        return Ok((chart, skipped.chain(remark).collect()));
+                    }
+                    Err(why) => errors.push(format!(
+                        "cannot fetch {place}: {:.1000}",
+                        credentials.redact(place, &why)
+                    )),
+                }
+            }
+        }
+        let failed = Trouble::from(errors.join("\n"));
+        Err(Trouble { outcome: outcome.unwrap_or(failed.outcome), ..failed })
+    }
+
+    async fn credentials(&self, origin: &Origin) -> Result<Credentials, Trouble> {
+        let secret = self.referred(ValuesKind::Secret, origin.secret.as_ref()).await?;
+        let settings = self.referred(ValuesKind::ConfigMap, origin.config_map.as_ref()).await?;
+        Ok(Credentials::read(&secret, &settings, origin.insecure)?)
+    }
+
+    /// As in the reference, one that is not in the namespace that it names is looked for at home.
+    async fn referred(
+        &self,
+        kind: ValuesKind,
+        reference: Option<&Reference>,
+    ) -> Result<Keys, Trouble> {
+        let Some(Reference { elsewhere, name }) = reference else { return Ok(Keys::default()) };
+        let namespaces: Vec<_> =
+            elsewhere.as_deref().into_iter().chain([self.subject.namespace()]).collect();
+        for namespace in &namespaces {
+            if let Some(keys) = self.keys(kind, namespace, name).await? {
+                return Ok(keys);
+            }
+        }
+        Err(format!("there is no {kind} {name} in namespace {}", namespaces.join(" or ")).into())
+    }
+
+    async fn keys(
+        &self,
+        kind: ValuesKind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Keys>, Trouble> {
+        let id = match kind {
+            ValuesKind::Secret => ObjectId::named::<Secret>(namespace, name),
+            ValuesKind::ConfigMap => ObjectId::named::<ConfigMap>(namespace, name),
+        };
+        let read =
+            async { self.read(kind, &id).await.map_err(|fault| trouble(self.subject, &fault)) };
+        self.shelf.get((self.subject.identity(), id.clone()), read).await
+    }
+
+    async fn read(&self, kind: ValuesKind, id: &ObjectId) -> Result<Option<Keys>, Fault> {
+        let found = match kind {
+            ValuesKind::Secret => self.connection.get(id).await?.map(|it: Secret| (None, it.data)),
+            ValuesKind::ConfigMap => {
+                self.connection.get(id).await?.map(|it: ConfigMap| (it.data, it.binary_data))
+            }
+        };
+        Ok(found.map(|(texts, binaries)| {
+            let texts = texts.into_iter().flatten().map(|(key, text)| (key, text.into()));
+            Arc::new(
+                binaries
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, bytes)| (key, bytes.0))
+                    .chain(texts)
+                    .collect(),
+            )
+        }))
+    }
+}

@@ -1,0 +1,37 @@
+//! Doing a piece of work once, however many releases ask for it at the same time.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use tokio::sync::OnceCell;
+
+type Slot<T, E> = Arc<OnceCell<Result<T, E>>>;
+
+/// It remembers failures too, so that a dead server costs one time limit and not one a release.
+pub(super) struct Memo<K, T, E = String>(Mutex<HashMap<K, Slot<T, E>>>);
+
+impl<K, T, E> Default for Memo<K, T, E> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, T: Clone, E: Clone> Memo<K, T, E> {
+    pub(super) async fn get(
+        &self,
+        key: K,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let slot =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        slot.get_or_init(|| work).await.clone()
+    }
+
+    pub(super) fn forget_failures(&mut self) {
+        let slots = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        slots.retain(|_, slot| slot.get().is_some_and(Result::is_ok));
+    }
+}

@@ -1,0 +1,192 @@
+//! The helm program, 3 or 4, and its command lines.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use picchu::{
+    helm::planning::{Deployment, Rollback},
+    plan::{Action, ServiceAccount},
+};
+use serde_json::json;
+use tokio::process::Command;
+
+use super::{
+    charts,
+    workshop::{self, Said, Workshop},
+};
+use crate::engine::Connection;
+
+const WAY_OUT: &str = "install Helm 3.13 or newer, or 4 (https://helm.sh), or name it with --helm";
+
+pub(super) struct Helm {
+    program: PathBuf,
+    is_four: bool,
+    kubeconfig: PathBuf,
+    workshop: Workshop,
+}
+
+impl Helm {
+    pub(super) async fn find(program: &Path, connection: &Connection) -> Result<Self, String> {
+        let unprepared =
+            |error: io::Error| format!("cannot make a private folder for helm: {error}");
+        let workshop = Workshop::open().map_err(unprepared)?;
+        let kubeconfig = workshop.keep(json!(connection.kubeconfig()).to_string().as_bytes());
+        let mut helm = Self {
+            program: program.into(),
+            is_four: false,
+            kubeconfig: kubeconfig.map_err(unprepared)?,
+            workshop,
+        };
+        let (mut command, name) = (helm.command(), program.display());
+        command.args(["version", "--template={{.Version}}"]);
+        let said = helm.workshop.run(&mut command, b"", Duration::from_secs(30)).await;
+        let said = said.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => format!("cannot find {name}; {WAY_OUT}"),
+            _ => format!("cannot run {name}: {error}; {WAY_OUT}"),
+        })?;
+        let version = String::from_utf8_lossy(&said.out);
+        helm.is_four = is_four(&version).ok_or_else(|| {
+            format!("{name} gives its version as {:.40?}; {WAY_OUT}", version.trim())
+        })?;
+        Ok(helm)
+    }
+
+    /// The caller's repositories, plugins and settings play no part.
+    fn command(&self) -> Command {
+        let mut command = workshop::command(&self.program, "HELM_", &[]);
+        for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
+            command.env(home, self.workshop.path().join(home));
+        }
+        command.env("HELM_DRIVER", "secret").env("KUBECONFIG", &self.kubeconfig);
+        command
+    }
+
+    pub(super) fn on<'a>(&'a self, action: &'a Action, timeout: Duration) -> Call<'a> {
+        let (name, namespace) =
+            (&action.object.name, action.object.namespace.as_deref().unwrap_or_default());
+        Call { helm: self, name, namespace, identity: action.identity.as_ref(), timeout }
+    }
+}
+
+/// `None` for a version that will not do: 3.13 brought `--labels`. Distributions add suffixes, and some
+/// leave out the third number.
+fn is_four(version: &str) -> Option<bool> {
+    let mut numbers =
+        version.trim().strip_prefix('v')?.split(['.', '-', '+']).map(str::parse::<u32>);
+    match (numbers.next()?.ok()?, numbers.next()?.ok()?) {
+        (3, 13..) => Some(false),
+        (4, _) => Some(true),
+        _ => None,
+    }
+}
+
+/// helm, aimed at one release.
+pub(super) struct Call<'a> {
+    helm: &'a Helm,
+    name: &'a str,
+    namespace: &'a str,
+    identity: Option<&'a ServiceAccount>,
+    timeout: Duration,
+}
+
+impl Call<'_> {
+    /// A rehearsal prints the release as JSON.
+    pub(super) async fn deploy(
+        &self,
+        deployment: &Deployment,
+        rehearsal: bool,
+    ) -> io::Result<Said> {
+        let Deployment { installs, chart, values, marks, server_side, replaces, wait, .. } =
+            deployment;
+        let labels: Vec<_> =
+            marks.labels().iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let mut flags = vec![format!("--labels={}", labels.join(",")), "--values=-".into()];
+        flags.extend(values.integers().0.iter().map(|setting| format!("--set={setting}")));
+        flags.extend(self.method(*server_side, *wait && !rehearsal));
+        if *installs {
+            flags.extend((marks.revision > 1).then(|| "--replace".into()));
+        } else {
+            // Given no values, Helm would otherwise keep the old ones.
+            flags.extend([
+                "--reset-values".into(),
+                format!("--history-max={}", deployment.max_history),
+            ]);
+        }
+        flags.extend(
+            replaces.then(|| if self.helm.is_four { "--force-replace" } else { "--force" }.into()),
+        );
+        if rehearsal {
+            flags.extend(["--dry-run=server".into(), "--output=json".into()]);
+        }
+        let bench = chart.was_folder.then(|| self.helm.workshop.bench()).transpose()?;
+        let path = match &bench {
+            Some(bench) => charts::unpack(&chart.archive, bench.path())?,
+            None => chart.archive.clone(),
+        };
+        let mut command = self.command(if *installs { "install" } else { "upgrade" }, &flags);
+        self.run(command.arg(path), json!(values.tree).to_string().as_bytes()).await
+    }
+
+    pub(super) async fn roll_back(&self, rollback: &Rollback) -> io::Result<Said> {
+        let mut flags = self.method(rollback.server_side, rollback.wait);
+        flags.push(format!("--history-max={}", rollback.max_history));
+        self.run(self.command("rollback", &flags).arg(rollback.to.to_string()), b"").await
+    }
+
+    pub(super) async fn uninstall(&self, hooks: bool) -> io::Result<Said> {
+        let flags = ["--keep-history".into(), format!("--no-hooks={}", !hooks)];
+        self.run(&mut self.command("uninstall", &flags), b"").await
+    }
+
+    /// As with Helm 3, the chart wins a field that somebody else has changed.
+    fn method(&self, server_side: bool, wait: bool) -> Vec<String> {
+        let mut flags = vec![];
+        if self.helm.is_four {
+            flags.extend([
+                format!("--server-side={server_side}"),
+                format!("--force-conflicts={server_side}"),
+            ]);
+        }
+        if wait {
+            let flag = if self.helm.is_four { "--wait=watcher" } else { "--wait" };
+            flags.extend([flag.into(), "--wait-for-jobs".into()]);
+        }
+        flags
+    }
+
+    fn command(&self, verb: &str, flags: &[String]) -> Command {
+        let mut command = self.helm.command();
+        command.arg(verb).arg(format!("--namespace={}", self.namespace));
+        command.args(self.identity.map(|account| format!("--kube-as-user={account}")));
+        command.arg(format!("--timeout={}ms", self.timeout.as_millis())).args(flags);
+        command.args(["--", self.name]);
+        command
+    }
+
+    /// Helm's own limit is for each hook and each wait, and not for the whole.
+    async fn run(&self, command: &mut Command, input: &[u8]) -> io::Result<Said> {
+        let limit = self.timeout.saturating_mul(3).saturating_add(Duration::from_mins(2));
+        self.helm.workshop.run(command, input, limit).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn helm_is_known_by_its_first_two_numbers() {
+        let cases = [
+            ("v3.13.0-rc.1", Some(false)),
+            ("v3.14+unreleased", Some(false)),
+            ("v4.2.0+conda-forge\n", Some(true)),
+            ("v3.12.3", None),
+            ("v5.0.0", None),
+            ("Client: v2.17.0", None),
+        ];
+        for (version, expected) in cases {
+            assert_eq!(super::is_four(version), expected, "{version}");
+        }
+    }
+}

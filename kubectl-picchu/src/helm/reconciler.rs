@@ -1,0 +1,254 @@
+//! One pass over HelmReleases: which there are, and what the planner needs to know of each.
+
+use std::collections::{HashMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use kube::core::PartialObjectMeta;
+use picchu::{
+    helm::{
+        HelmRelease,
+        planning::{self, Facts, History, Intent, Purpose, Snapshot, Subject},
+    },
+    keys,
+    plan::{Action, ObjectId, Outcome, Plan},
+};
+
+use super::{
+    Options,
+    charts::Charts,
+    declarations::Crd,
+    filing::Filing,
+    records::{self, Histories},
+    roster::{Entry, Roster},
+    survey::Survey,
+    worker::Worker,
+};
+use crate::engine::{CONCURRENT_READS, Connection, Fault, Performer, Reconciler, Report, Scope};
+
+/// Which releases a run is about.
+pub(crate) enum Pick {
+    Stored(Scope),
+    Files(Filing),
+}
+
+impl Pick {
+    pub(crate) fn spans_namespaces(&self) -> bool {
+        match self {
+            Self::Stored(scope) => scope.namespace.is_none(),
+            Self::Files(filing) => filing.namespaces().len() > 1,
+        }
+    }
+}
+
+pub(crate) struct HelmSync {
+    pick: Pick,
+    intent: Intent,
+    options: Options,
+    charts: Charts,
+    worker: Worker,
+    /// Where to say that the caller may not sync releases, if that is to be no error.
+    excuse: Option<fn(&str)>,
+    /// Whether the last pass settled all, so that a named release that is now gone is not missed.
+    was_settled: bool,
+}
+
+/// What a pass has found.
+#[derive(Default)]
+pub(crate) struct Observed {
+    snapshot: Snapshot,
+    /// The plans that need no planner.
+    others: Vec<Plan>,
+    /// What a dry run would store first.
+    imagined: HashMap<ObjectId, Action>,
+}
+
+impl HelmSync {
+    pub(crate) fn new(pick: Pick, intent: Intent, options: Options) -> Self {
+        let charts = Charts::new(options.cache.clone());
+        let worker = Worker::new(options.helm.clone(), options.max_concurrent);
+        Self { pick, intent, options, charts, worker, excuse: None, was_settled: false }
+    }
+
+    /// For a run over every kind, by someone who may have rights on only some.
+    pub(crate) fn if_permitted(self, warn: fn(&str)) -> Self {
+        Self { excuse: Some(warn), ..self }
+    }
+
+    async fn look(&mut self, connection: &Connection) -> Result<Observed, Fault> {
+        // The records come first. A HelmRelease that is missing after them is then really gone, and
+        // none is older than the revision that it is compared with.
+        let (histories, crd, finalizes, trusted) = tokio::try_join!(
+            self.histories(connection),
+            Crd::of(connection),
+            controller_is_installed(connection),
+            self.trusted_namespaces(connection),
+        )?;
+        let (histories, intent) = (histories.as_ref(), self.intent);
+        let Roster { entries, plans: mut others, imagined } =
+            self.roster(connection, crd, histories).await?;
+        let mut subjects = vec![];
+        for Entry { id, release, stored, from_file } in entries {
+            let history = histories.and_then(|all| all.get(&id));
+            let leftover =
+                history.and_then(History::declaration).filter(|_| release.is_none()).cloned();
+            if release.is_none() && leftover.is_none() && intent.purpose != Purpose::Uninstall {
+                others.push(Plan::not_found(id));
+                continue;
+            }
+            let confined = trusted.as_ref().is_some_and(|all| !all.contains(&id.namespace));
+            let attempt = self.worker.attempt(&id);
+            let subject = Subject { id, release, leftover, stored, confined, attempt };
+            subjects.push((subject, from_file || self.options.allow_local_files));
+        }
+        let mut snapshot =
+            Snapshot { intent, narrow: crd == Crd::Reference, finalizes, ..Snapshot::default() };
+        let survey = Survey::new(connection, &snapshot, &self.charts, histories);
+        let surveys: Vec<_> =
+            subjects.iter().map(|(subject, local)| survey.facts(subject, *local)).collect();
+        let facts: Vec<_> =
+            stream::iter(surveys).buffered(self.options.max_concurrent.get()).collect().await;
+        snapshot.subjects = subjects.into_iter().map(|(subject, _)| subject).zip(facts).collect();
+        snapshot.others = dependencies(connection, &snapshot.subjects).await;
+        Ok(Observed { snapshot, others, imagined })
+    }
+
+    async fn roster(
+        &mut self,
+        connection: &Connection,
+        crd: Crd,
+        histories: Option<&Histories>,
+    ) -> Result<Roster, Fault> {
+        let scope = match &mut self.pick {
+            Pick::Files(filing) => return filing.roster(connection, crd, self.intent).await,
+            Pick::Stored(scope) => scope,
+        };
+        let mut roster =
+            Roster::of_scope(connection, scope, histories, self.intent.purpose).await?;
+        let missed = scope.id::<HelmRelease>().filter(|_| roster.is_empty() && !self.was_settled);
+        roster.plans.extend(missed.map(Plan::not_found));
+        Ok(roster)
+    }
+
+    /// `None` if the caller may not list them.
+    async fn histories(&self, connection: &Connection) -> Result<Option<Histories>, Fault> {
+        let listed = match &self.pick {
+            Pick::Stored(Scope { namespace, name, .. }) => {
+                records::histories(connection, namespace.as_deref(), name.as_deref()).await
+            }
+            Pick::Files(filing) => {
+                let namespaces = filing.namespaces().into_iter();
+                let lists: Vec<_> =
+                    namespaces.map(|it| records::histories(connection, it, None)).collect();
+                stream::iter(lists).buffered(CONCURRENT_READS).try_concat().await
+            }
+        };
+        match listed {
+            Err(fault) if fault.is_denial() && !self.intent.prune => Ok(None),
+            listed => listed.map(Some),
+        }
+    }
+
+    /// `None` if the caller vouches for all.
+    async fn trusted_namespaces(
+        &self,
+        connection: &Connection,
+    ) -> Result<Option<HashSet<Option<String>>>, Fault> {
+        if self.options.trust_authors
+            || !matches!(self.pick, Pick::Stored(Scope { namespace: None, .. }))
+        {
+            return Ok(None);
+        }
+        let selector = format!("{}=true", keys::TRUSTED);
+        let namespaces =
+            connection.list::<PartialObjectMeta<Namespace>>(None, Some(&selector)).await?;
+        Ok(Some(namespaces.objects.into_iter().map(|it| it.metadata.name).collect()))
+    }
+}
+
+/// Without one, nobody would run a finalizer.
+async fn controller_is_installed(connection: &Connection) -> Result<bool, Fault> {
+    let marker = ObjectId::named::<ConfigMap>(keys::SYSTEM_NAMESPACE, keys::CONTROLLER_MARKER);
+    match connection.metadata(&marker).await {
+        Err(fault) if fault.is_denial() => Ok(false),
+        found => Ok(found?.is_some()),
+    }
+}
+
+/// The HelmReleases that the subjects depend on, and that are not among them.
+async fn dependencies(
+    connection: &Connection,
+    subjects: &[(Subject, Facts)],
+) -> HashMap<ObjectId, Result<Option<HelmRelease>, String>> {
+    let mut seen: HashSet<_> = subjects.iter().map(|(subject, _)| &subject.id).collect();
+    let mut reads = vec![];
+    for (_, facts) in subjects {
+        let Facts::Present(presence) = facts else { continue };
+        for id in presence.wanted.declared.depends_on.iter().filter(|id| seen.insert(id)) {
+            reads.push(async move {
+                (id.clone(), connection.get(id).await.map_err(|it| it.to_string()))
+            });
+        }
+    }
+    stream::iter(reads).buffered(CONCURRENT_READS).collect().await
+}
+
+impl Reconciler for HelmSync {
+    type Snapshot = Observed;
+    type Error = Fault;
+
+    async fn observe(&mut self, connection: &Connection) -> Result<Observed, Fault> {
+        let Some(warn) = self.excuse else { return self.look(connection).await };
+        let excuse = match Crd::of(connection).await? {
+            Crd::Absent => None,
+            // Its controller may be running, and two must never work on one object.
+            Crd::Reference => {
+                Some("the CRD is Open Cluster Management's; name the kind to sync them".into())
+            }
+            Crd::Ours => match self.look(connection).await {
+                Err(fault) if fault.is_denial() => Some(fault.to_string()),
+                observed => return observed,
+            },
+        };
+        excuse.inspect(|why| warn(&format!("HelmReleases are not synced: {why}")));
+        Ok(Observed::default())
+    }
+
+    fn plan(
+        &self,
+        Observed { snapshot, others, mut imagined }: Observed,
+        now: Timestamp,
+    ) -> Vec<Plan> {
+        let mut plans = planning::plan(&snapshot, now);
+        for plan in &mut plans {
+            plan.stages.splice(..0, imagined.remove(&plan.subject).map(|action| vec![action]));
+        }
+        plans.into_iter().chain(others).collect()
+    }
+
+    fn performer(&self) -> Option<&dyn Performer> {
+        Some(&self.worker)
+    }
+
+    /// A step that fails is told of in the next pass's status.
+    fn learn(&mut self, reports: &[Report]) -> bool {
+        let is_settled = |report: &Report| report.plan.outcome == Outcome::Settled;
+        self.was_settled =
+            reports.iter().all(is_settled) && (self.was_settled || !reports.is_empty());
+        let has_stored = match &mut self.pick {
+            Pick::Files(filing) => filing.learn(reports),
+            Pick::Stored(_) => false,
+        };
+        let mut faults = reports.iter().flat_map(|report| &report.faults);
+        has_stored || faults.any(|(_, fault)| matches!(fault, Fault::Failed(_)))
+    }
+
+    fn rest(&mut self) {
+        self.charts.rest();
+        // What a forced run has deployed is what keeps it from deploying that again.
+        if !self.intent.force {
+            self.worker.forget();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Which releases a pass is about.
+
+use std::collections::{HashMap, HashSet};
+
+use picchu::{
+    helm::{
+        HelmRelease,
+        planning::{History, Purpose},
+    },
+    plan::{Action, ObjectId, Outcome, Plan},
+};
+
+use super::{declarations, records::Histories};
+use crate::engine::{Connection, Fault, Scope};
+
+#[derive(Default)]
+pub(super) struct Roster {
+    pub entries: Vec<Entry>,
+    /// The plans that need no planner.
+    pub plans: Vec<Plan>,
+    /// What a dry run would store first.
+    pub imagined: HashMap<ObjectId, Action>,
+}
+
+/// A release, before anything is known of its state.
+pub(super) struct Entry {
+    pub id: ObjectId,
+    pub release: Option<HelmRelease>,
+    pub stored: bool,
+    /// Whether its source is the one in the caller's own file.
+    pub from_file: bool,
+}
+
+impl Roster {
+    /// The stored HelmReleases of `scope`, and the releases there that have lost theirs.
+    pub(super) async fn of_scope(
+        connection: &Connection,
+        scope: &Scope,
+        histories: Option<&Histories>,
+        purpose: Purpose,
+    ) -> Result<Self, Fault> {
+        let listed = declarations::stored(connection, scope).await?;
+        let entry = |id, release| Entry { id, release, stored: true, from_file: false };
+        let entries = listed.objects.into_iter().map(|it| entry(ObjectId::of(&it), Some(it)));
+        let plans = listed
+            .unreadable
+            .iter()
+            .map(|it| Plan::idle(it.id.clone(), Outcome::Unknown, it.to_string()));
+        let mut roster =
+            Self { entries: entries.collect(), plans: plans.collect(), ..Self::default() };
+
+        let declared = roster.entries.iter().map(|entry| &entry.id);
+        let declared: HashSet<_> =
+            declared.chain(listed.unreadable.iter().map(|it| &it.id)).collect();
+        let is_left = |id, history: &History| {
+            let is_wanted = purpose == Purpose::Uninstall || history.declaration().is_some();
+            // A selector hides HelmReleases that do exist.
+            is_wanted && !declared.contains(id) && scope.selector.is_none()
+        };
+        let left = histories.into_iter().flatten().filter(|(id, history)| is_left(*id, history));
+        let mut left: Vec<_> = left.map(|(id, _)| id).collect();
+        left.sort_by_key(|id| (&id.namespace, &id.name));
+        roster.entries.extend(left.into_iter().map(|id| entry(id.clone(), None)));
+        Ok(roster)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.plans.is_empty()
+    }
+}

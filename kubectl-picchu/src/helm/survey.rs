@@ -1,0 +1,178 @@
+//! Finding out, about one release, as much as its plan needs and no more.
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use kube::core::ApiResource;
+use picchu::{
+    helm::planning::{
+        Declared, Facts, History, Phase, Presence, Remains, Snapshot, Subject, Task, Trouble,
+        lease_id,
+    },
+    plan::{ObjectId, Outcome},
+};
+use tokio::sync::OnceCell;
+
+use super::{
+    charts::Charts,
+    inputs::{Inputs, Shelf},
+    objects::Objects,
+    records::{self, Histories},
+};
+use crate::engine::{Connection, Discovery, Fault};
+
+/// What the releases of one pass share.
+pub(super) struct Survey<'a> {
+    caller: &'a Connection,
+    snapshot: &'a Snapshot,
+    charts: &'a Charts,
+    /// `None` if the caller may not list them, and each release has to with its own identity.
+    histories: Option<&'a Histories>,
+    shelf: Shelf,
+    discovery: OnceCell<Discovery>,
+}
+
+/// A fault in the words of one release.
+pub(super) fn trouble(subject: &Subject, fault: &Fault) -> Trouble {
+    let outcome = if fault.is_denial() { Outcome::Failed } else { Outcome::Unknown };
+    let forbidden = fault.status().is_some_and(|status| status.code == 403);
+    let ways_out = subject.ways_out().filter(|_| forbidden).map(|it| format!("\n{it}"));
+    Trouble { outcome, message: format!("{fault}{}", ways_out.unwrap_or_default()) }
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(
+        caller: &'a Connection,
+        snapshot: &'a Snapshot,
+        charts: &'a Charts,
+        histories: Option<&'a Histories>,
+    ) -> Self {
+        Self {
+            caller,
+            snapshot,
+            charts,
+            histories,
+            shelf: Shelf::default(),
+            discovery: OnceCell::new(),
+        }
+    }
+
+    pub(super) async fn facts(&self, subject: &Subject, allows_local_files: bool) -> Facts {
+        let found = match subject.task(self.snapshot.intent) {
+            Task::Known(facts) => return facts,
+            Task::Sync(declared) => self.presence(subject, *declared, allows_local_files).await,
+            Task::Remove => self.removal(subject).await.map_err(|fault| trouble(subject, &fault)),
+        };
+        found.unwrap_or_else(Facts::Trouble)
+    }
+
+    async fn presence(
+        &self,
+        subject: &Subject,
+        declared: Declared,
+        allows_local_files: bool,
+    ) -> Result<Facts, Trouble> {
+        let explain = |fault| trouble(subject, &fault);
+        let connection = &self.caller.acting_as(subject.identity().as_ref()).map_err(explain)?;
+        let history = self.history(connection, subject).await.map_err(explain)?;
+        let inputs = Inputs {
+            connection,
+            subject,
+            charts: self.charts,
+            shelf: &self.shelf,
+            allows_local_files,
+        };
+        let wanted = inputs.gather(declared).await?;
+        let mut presence = Presence { wanted, history, record: None, lease: None, drifted: vec![] };
+        if !subject.is_known_by_labels(&presence.wanted, &presence.history, self.snapshot) {
+            self.look_closer(connection, &subject.id, &mut presence).await.map_err(explain)?;
+        }
+        Ok(Facts::Present(presence.into()))
+    }
+
+    async fn look_closer(
+        &self,
+        connection: &Connection,
+        release: &ObjectId,
+        presence: &mut Presence,
+    ) -> Result<(), Fault> {
+        let history = &presence.history;
+        if let Some(head) = history.deployed().or(history.latest()) {
+            presence.record = Some(records::read(connection, release, head).await?);
+        }
+        if let Some(watched) = presence.watched(self.snapshot.intent) {
+            let watched = watched.as_ref().map_err(|why| Fault::Failed(why.clone()))?;
+            let objects = self.objects(connection, release).await?;
+            presence.drifted = objects.drifted(watched, &presence.wanted.declared).await?;
+        }
+        if presence.may_need_a_turn(self.snapshot.intent) {
+            presence.lease = connection.get(&lease_id(release)).await?;
+        }
+        Ok(())
+    }
+
+    /// A namespace that is being deleted loses its ServiceAccounts and their rights in any order. The
+    /// finalizer must not hang it, and no stronger rights are used instead.
+    async fn removal(&self, subject: &Subject) -> Result<Facts, Fault> {
+        let deleted =
+            subject.release.as_ref().is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+        let account = subject.identity().filter(|_| deleted);
+        if let Some(account) = &account {
+            let id = ObjectId::named::<ServiceAccount>(&account.namespace, &account.name);
+            if matches!(self.caller.metadata(&id).await, Ok(None)) {
+                return Ok(Facts::Abandoned(format!("its {id} is gone")));
+            }
+        }
+        let resource = ApiResource::erase::<Namespace>(&());
+        let namespace = ObjectId { resource, namespace: None, name: subject.namespace().into() };
+        let namespace = self.caller.metadata(&namespace).await.ok().flatten();
+        let terminating = namespace.is_some_and(|it| it.deletion_timestamp.is_some());
+        match (self.remains(subject, terminating).await, account) {
+            (Err(Fault::Refused(status)), Some(account)) if terminating && status.code == 403 => {
+                Ok(Facts::Abandoned(format!("{account} has lost its rights")))
+            }
+            (remains, _) => Ok(Facts::Remains(remains?.into())),
+        }
+    }
+
+    async fn remains(
+        &self,
+        subject: &Subject,
+        namespace_terminating: bool,
+    ) -> Result<Remains, Fault> {
+        let (connection, release) =
+            (&self.caller.acting_as(subject.identity().as_ref())?, &subject.id);
+        let history = self.history(connection, subject).await?;
+        let mut known = vec![];
+        if let Some(head) = history.latest() {
+            known =
+                records::read(connection, release, head).await?.objects.map_err(Fault::Failed)?;
+        }
+        let mut survivors = vec![];
+        if history.latest().is_none_or(|head| head.phase == Phase::Uninstalled) {
+            known.extend(subject.published_objects());
+            let mut seen = HashSet::new();
+            survivors = self.objects(connection, release).await?.read(&known).await?;
+            survivors.retain(|live| seen.insert(live.id.clone()) && live.outlives(release));
+        }
+        let lease = connection.get(&lease_id(release)).await?;
+        Ok(Remains { history, lease, survivors, namespace_terminating })
+    }
+
+    /// Only a listing that succeeds can show that a release is absent.
+    async fn history(&self, connection: &Connection, subject: &Subject) -> Result<History, Fault> {
+        match self.histories {
+            Some(histories) => Ok(histories.get(&subject.id).cloned().unwrap_or_default()),
+            None => records::history(connection, &subject.id).await,
+        }
+    }
+
+    async fn objects<'b>(
+        &'b self,
+        connection: &'b Connection,
+        release: &'b ObjectId,
+    ) -> Result<Objects<'b>, Fault> {
+        let discovery = self.discovery.get_or_try_init(|| Discovery::of(self.caller)).await?;
+        Ok(Objects { connection, discovery, release })
+    }
+}

@@ -1,0 +1,292 @@
+//! Taking the steps that the planner asks for, and remembering how each went.
+
+use std::{
+    collections::HashMap,
+    io,
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use jiff::Timestamp;
+use picchu::{
+    helm::planning::{
+        Attempt, Deployment, Failure, Head, Live, Marks, Operation, Phase, Redactor, Rollback, Step,
+    },
+    plan::{Action, Change, Effect, ObjectId},
+};
+use tokio::{sync::OnceCell, time::Instant};
+
+use super::{
+    lease::{self, Claim},
+    objects::{HELM, Objects},
+    program::{Call, Helm},
+    records::{self, Release},
+    workshop::Said,
+};
+use crate::engine::{Connection, Discovery, DryRun, Fault, Mode, Performed, Performer};
+
+/// A failure that left no record is not counted, so only this keeps a run that goes on from
+/// repeating it at once.
+const PAUSE_AFTER_UNCOUNTED: Duration = Duration::from_mins(1);
+const LONGEST_MESSAGE: usize = 2000;
+const MOST_WARNINGS: usize = 5;
+
+pub(super) struct Worker {
+    program: PathBuf,
+    width: NonZeroUsize,
+    holder: String,
+    helm: OnceCell<Helm>,
+    attempts: Mutex<HashMap<ObjectId, (Attempt, Instant)>>,
+}
+
+impl Worker {
+    pub(super) fn new(program: PathBuf, width: NonZeroUsize) -> Self {
+        Self {
+            program,
+            width,
+            holder: lease::holder(),
+            helm: OnceCell::new(),
+            attempts: Mutex::default(),
+        }
+    }
+
+    fn attempts(&self) -> MutexGuard<'_, HashMap<ObjectId, (Attempt, Instant)>> {
+        self.attempts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn attempt(&self, release: &ObjectId) -> Option<Attempt> {
+        self.attempts().get(release).map(|(attempt, _)| attempt.clone())
+    }
+
+    /// Forgets what the cluster knows as well.
+    pub(super) fn forget(&self) {
+        self.attempts().retain(|_, (attempt, at)| {
+            attempt.error.is_some() && !attempt.counted && at.elapsed() < PAUSE_AFTER_UNCOUNTED
+        });
+    }
+
+    async fn helm(&self, connection: &Connection) -> Result<&Helm, Fault> {
+        self.helm
+            .get_or_try_init(|| Helm::find(&self.program, connection))
+            .await
+            .map_err(Fault::Declined)
+    }
+
+    async fn take(
+        &self,
+        connection: &Connection,
+        action: &Action,
+        operation: &Operation,
+        mode: Mode,
+    ) -> Result<Performed, Fault> {
+        if !needs_helm(mode) {
+            return Ok(Performed::default());
+        }
+        let mut job = Job {
+            connection,
+            release: &action.object,
+            helm: self.helm(connection).await?.on(action, operation.timeout),
+            redactor: operation.redactor.clone(),
+            counted: false,
+        };
+        let error = match job.run(&operation.step, &self.holder, mode).await {
+            Ok(performed) => Ok(performed),
+            Err(fault @ Fault::Refused(_)) if !fault.is_race() => Err(job.told(&fault.to_string())),
+            Err(Fault::Failed(why)) => Err(job.told(&why)),
+            Err(other) => return Err(other),
+        };
+        let (step, inputs) = ((&operation.step).into(), operation.inputs);
+        let attempt =
+            Attempt { step, inputs, error: error.as_ref().err().cloned(), counted: job.counted };
+        if mode.dry_run == DryRun::None {
+            self.attempts().insert(action.object.clone(), (attempt, Instant::now()));
+        }
+        error.map_err(Fault::Failed)
+    }
+}
+
+fn needs_helm(mode: Mode) -> bool {
+    mode.diff || mode.dry_run != DryRun::Client
+}
+
+impl Performer for Worker {
+    fn width(&self) -> NonZeroUsize {
+        self.width
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        connection: &'a Connection,
+        mode: Mode,
+    ) -> BoxFuture<'a, Result<(), Fault>> {
+        async move { if needs_helm(mode) { self.helm(connection).await.map(drop) } else { Ok(()) } }
+            .boxed()
+    }
+
+    fn perform<'a>(
+        &'a self,
+        connection: &'a Connection,
+        action: &'a Action,
+        Effect::Helm(operation): &'a Effect,
+        mode: Mode,
+    ) -> BoxFuture<'a, Result<Performed, Fault>> {
+        self.take(connection, action, operation, mode).boxed()
+    }
+}
+
+/// One step on one release.
+struct Job<'a> {
+    connection: &'a Connection,
+    release: &'a ObjectId,
+    helm: Call<'a>,
+    redactor: Redactor,
+    /// Whether a record says that it failed.
+    counted: bool,
+}
+
+impl Job<'_> {
+    async fn run(&mut self, step: &Step, holder: &str, mode: Mode) -> Result<Performed, Fault> {
+        let mut performed = Performed::default();
+        if mode.diff || mode.dry_run == DryRun::Server {
+            performed.diff = self.preview(step).await?.filter(|_| mode.diff);
+        }
+        if mode.dry_run != DryRun::None {
+            return Ok(performed);
+        }
+        let claim = Claim { connection: self.connection, release: self.release, holder };
+        let remarks = match step {
+            Step::Deploy(turn, deployment) => {
+                claim.during(turn, Box::pin(self.deploy(deployment))).await?
+            }
+            Step::RollBack(turn, rollback, marks) => {
+                claim.during(turn, self.roll_back(rollback, marks)).await?
+            }
+            Step::Unlock(turn, head) => {
+                claim.during(turn, records::abandon(self.connection, head)).await?;
+                String::new()
+            }
+            Step::Repair(turn, drifted) => {
+                claim.during(turn, self.repair(drifted)).await?;
+                String::new()
+            }
+            Step::Uninstall { hooks } => success(self.helm.uninstall(*hooks).await)?.err,
+        };
+        let remarks = self.told(&remarks);
+        performed.warnings =
+            remarks.lines().take(MOST_WARNINGS).map(|it| format!("helm: {it}")).collect();
+        Ok(performed)
+    }
+
+    async fn preview(&self, step: &Step) -> Result<Option<String>, Fault> {
+        let discovery = &Discovery::of(self.connection).await?;
+        let objects = Objects { connection: self.connection, discovery, release: self.release };
+        Ok(match step {
+            Step::Deploy(_, deployment) => {
+                let printed = success(self.helm.deploy(deployment, true).await)?.out;
+                let release: Release = serde_json::from_slice(&printed)
+                    .map_err(|_| Fault::Failed("helm's dry run printed no release".into()))?;
+                let after = release.objects(self.release).map_err(Fault::Failed)?;
+                Some(objects.upgrade_diff(&deployment.present, &after, &self.redactor).await?)
+            }
+            Step::Repair(_, drifted) => Some(objects.repair_diff(drifted, &self.redactor).await?),
+            Step::RollBack(..) | Step::Unlock(..) | Step::Uninstall { .. } => None,
+        })
+    }
+
+    /// Gives helm's warnings. A failure is counted on its record, so that every later run knows of it.
+    async fn deploy(&mut self, deployment: &Deployment) -> Result<String, Fault> {
+        let error = match success(self.helm.deploy(deployment, false).await) {
+            Ok(said) => return Ok(said.err),
+            Err(error) => error,
+        };
+        let is_ours = |head: &Head| head.marks() == Some(&deployment.marks);
+        let Some(head) = self.settled(is_ours).await?.filter(|it| it.phase == Phase::Failed) else {
+            return Err(error);
+        };
+        let record = records::read(self.connection, self.release, &head).await?;
+        self.redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
+        let (count, at) = (deployment.failures.saturating_add(1), Timestamp::now());
+        let failure = deployment.marks.inputs.map(|inputs| Failure { inputs, count, at });
+        let marks = Marks { failure, ..deployment.marks.clone() };
+        self.mark(&head, &marks).await?;
+        self.counted = true;
+        let Some(rollback) = &deployment.fallback else { return Err(error) };
+        // The cause is cut short here, so that the limit on a message spares the outcome.
+        let cause: String =
+            self.told(&error.to_string()).chars().take(LONGEST_MESSAGE / 2).collect();
+        Err(Fault::Failed(match self.roll_back(rollback, &marks).await {
+            Ok(_) => format!("{cause}\nrolled back to revision {}", rollback.to),
+            Err(fault) => {
+                format!("{cause}\nthe rollback to revision {} failed too: {fault}", rollback.to)
+            }
+        }))
+    }
+
+    /// The new record takes over the failure from the one that has the marks `failed`.
+    async fn roll_back(&self, rollback: &Rollback, failed: &Marks) -> Result<String, Fault> {
+        let result = success(self.helm.roll_back(rollback).await);
+        let revision = failed.revision.saturating_add(1);
+        let is_ours =
+            |head: &Head| head.revision == revision && head.phase != Phase::PendingUpgrade;
+        if let Some(head) = self.settled(is_ours).await? {
+            let inputs = rollback.inputs.filter(|_| head.phase == Phase::Deployed);
+            self.mark(&head, &Marks { revision, inputs, ..failed.clone() }).await?;
+        }
+        Ok(result?.err)
+    }
+
+    /// The latest record, if the helm that has just ended made it. One that was killed left it pending.
+    async fn settled(&self, is_ours: impl Fn(&Head) -> bool) -> Result<Option<Head>, Fault> {
+        let mut history = records::history(self.connection, self.release).await?;
+        if let Some(head) = history.latest().filter(|head| is_ours(head) && head.phase.is_pending())
+        {
+            records::abandon(self.connection, head).await?;
+            history = records::history(self.connection, self.release).await?;
+        }
+        Ok(history.latest().filter(|head| is_ours(head)).cloned())
+    }
+
+    async fn mark(&self, head: &Head, marks: &Marks) -> Result<(), Fault> {
+        self.connection.change(&head.id, &head.marked(marks).change).await
+    }
+
+    async fn repair(&self, drifted: &[Live]) -> Result<(), Fault> {
+        let connection = self.connection.writing_for(HELM);
+        let mut faults = vec![];
+        for live in drifted {
+            // A workload's controller writes to it all the time, so any version of it will do.
+            let mut wanted = live.wanted.clone();
+            let uid = live.seen().and_then(|seen| seen.uid);
+            json_patch::merge(&mut wanted, &serde_json::json!({ "metadata": { "uid": uid } }));
+            match connection.change(&live.id, &Change::Apply(wanted)).await {
+                Err(fault) if fault.is_race() || fault.is_silence() => return Err(fault),
+                Err(fault) => faults.push(format!("cannot repair {}: {fault}", live.id)),
+                Ok(()) => {}
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(Fault::Failed(faults.join("\n"))) }
+    }
+
+    /// `text` as it may be shown and stored.
+    fn told(&self, text: &str) -> String {
+        let text = self.redactor.text(text);
+        match text.char_indices().nth(LONGEST_MESSAGE) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    }
+}
+
+/// Helm's warnings come before its error.
+fn success(said: io::Result<Said>) -> Result<Said, Fault> {
+    let said = said.map_err(|error| Fault::Failed(format!("helm did not finish: {error}")))?;
+    if said.succeeded {
+        return Ok(said);
+    }
+    let lines = format!("\n{}", said.err);
+    let error = lines.split_once("\nError: ").map_or(&*said.err, |(_, error)| error);
+    Err(Fault::Failed(if error.is_empty() { "helm was killed" } else { error }.into()))
+}

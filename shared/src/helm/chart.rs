@@ -1,0 +1,98 @@
+//! What the planner knows of a chart.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest as _, Sha256};
+
+use crate::text::Advice;
+
+/// A SHA-256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(pub(super) [u8; 32]);
+
+impl Digest {
+    /// The digest of `bytes`.
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+}
+
+impl FromStr for Digest {
+    type Err = Advice;
+
+    fn from_str(text: &str) -> Result<Self, Advice> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(text.strip_prefix("sha256:").unwrap_or(text), &mut bytes)
+            .or(Err("use the 64 hexadecimal digits of a SHA-256"))?;
+        Ok(Self(bytes))
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// The part of `Chart.yaml` that names a chart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    /// The chart's name.
+    pub name: String,
+    /// The chart's version.
+    pub version: String,
+    /// The version of what it deploys.
+    pub app_version: Option<String>,
+}
+
+impl fmt::Display for Metadata {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
+}
+
+/// What a chart holds.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// From `Chart.yaml`.
+    pub metadata: Metadata,
+    /// `values.yaml`
+    pub defaults: Map<String, Value>,
+    /// Each file, by its path inside the chart.
+    pub files: BTreeMap<String, Digest>,
+}
+
+/// The files that a release record holds in another form.
+const PARSED_FILES: [&str; 4] = ["Chart.yaml", "Chart.lock", "values.yaml", "values.schema.json"];
+
+impl Contents {
+    /// It does not depend on how or when the files were packed. It is stored in release labels, so
+    /// it may never change.
+    pub(super) fn digest(&self) -> Digest {
+        let lines = self.files.iter().map(|(path, digest)| format!("{digest} {path}\0"));
+        Digest::of(lines.collect::<Vec<_>>().concat())
+    }
+
+    /// Whether a record shows that it was made from this chart. A record holds no subchart, so for a
+    /// chart with one it never does.
+    pub(super) fn is_recorded_as(&self, recorded: &Self) -> bool {
+        let files = self.files.iter().filter(|(path, _)| !PARSED_FILES.contains(&path.as_str()));
+        self.metadata == recorded.metadata
+            && self.defaults == recorded.defaults
+            && files.eq(&recorded.files)
+    }
+}
+
+/// A chart that has been fetched and checked.
+#[derive(Clone, Debug)]
+pub struct Chart {
+    /// What it holds.
+    pub contents: Contents,
+    /// Its archive, in the cache.
+    pub archive: PathBuf,
+    /// Whether it was a folder, to which Helm has yet to apply `.helmignore`.
+    pub was_folder: bool,
+}

@@ -1,0 +1,101 @@
+//! What the planner asks to have done to a release.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    chart::Chart,
+    objects::{Live, Rendered},
+    record::{Head, Inputs, Marks},
+    redact::Redactor,
+    values::Values,
+};
+use crate::plan::Seen;
+
+/// One step, for the release that its action names.
+pub struct Operation {
+    /// What to do.
+    pub step: Step,
+    /// What is wanted of the release, unless it is being removed.
+    pub inputs: Option<Inputs>,
+    /// Helm's limit for each hook and wait.
+    pub timeout: Duration,
+    /// For all that is said about it.
+    pub redactor: Redactor,
+}
+
+impl std::fmt::Debug for Operation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        StepKind::from(&self.step).fmt(f)
+    }
+}
+
+/// The things that can be done to a release.
+#[derive(strum::EnumDiscriminants)]
+#[strum_discriminants(name(StepKind), doc = "Which kind of step.")]
+pub enum Step {
+    /// Installs or upgrades it.
+    Deploy(Turn, Box<Deployment>),
+    /// Undoes a failed upgrade whose run was cut off before it could.
+    RollBack(Turn, Rollback, Marks),
+    /// Marks an abandoned revision as failed, so that Helm accepts another.
+    Unlock(Turn, Box<Head>),
+    /// Puts objects back as the chart has them.
+    Repair(Turn, Vec<Live>),
+    /// Deletes its objects, and keeps its records until they are gone. It takes no Lease, since none
+    /// can be created in a namespace that is being deleted.
+    Uninstall {
+        /// Whether hooks can run.
+        hooks: bool,
+    },
+}
+
+/// What a step rests on. It is given up if either has changed by the time that the Lease is taken.
+#[derive(Clone, Debug)]
+pub struct Turn {
+    /// The expired Lease to take over.
+    pub lease: Option<Seen>,
+    /// The latest record.
+    pub latest: Option<Seen>,
+}
+
+/// An install or an upgrade.
+#[expect(clippy::struct_excessive_bools, reason = "they are Helm's flags")]
+pub struct Deployment {
+    /// Whether there is nothing to upgrade.
+    pub installs: bool,
+    /// The chart.
+    pub chart: Arc<Chart>,
+    /// All its values.
+    pub values: Values,
+    /// The new record's labels.
+    pub marks: Marks,
+    /// How often the same inputs have just failed.
+    pub failures: u32,
+    /// The objects that the release has now.
+    pub present: Vec<Rendered>,
+    /// Whether Helm 4 is to apply on the server side. A release keeps its method.
+    pub server_side: bool,
+    /// Whether objects are replaced, not patched.
+    pub replaces: bool,
+    /// Whether they must become ready.
+    pub wait: bool,
+    /// How many revisions to keep.
+    pub max_history: u32,
+    /// What to do if it fails. A failed install is left as it is: its objects may be older than it.
+    pub fallback: Option<Rollback>,
+}
+
+/// The way back to a revision that was deployed.
+#[derive(Clone, Debug)]
+pub struct Rollback {
+    /// That revision.
+    pub to: u32,
+    /// What it was made from.
+    pub inputs: Option<Inputs>,
+    /// As in [`Deployment`].
+    pub server_side: bool,
+    /// As in [`Deployment`].
+    pub wait: bool,
+    /// As in [`Deployment`].
+    pub max_history: u32,
+}

@@ -1,0 +1,49 @@
+//! A release's revisions, as `helmrelease history` shows them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    record::{Head, Record},
+    redact::Redactor,
+};
+
+/// One revision.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields are the columns")]
+pub struct PastRevision {
+    pub revision: u32,
+    pub updated: Option<Timestamp>,
+    pub status: String,
+    pub chart: String,
+    pub version: String,
+    pub app_version: Option<String>,
+    pub by_picchu: bool,
+    pub description: String,
+}
+
+impl PastRevision {
+    /// A failure's description quotes the API server, which quotes the values that it refuses. The
+    /// record does not say which of them came from Secrets, so all are hidden.
+    pub fn new(head: &Head, record: Record) -> Self {
+        let mut redactor = Redactor::default();
+        redactor.hide_texts_of(&record.config.into());
+        redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
+        let is_helms_own = !record.description.contains(':');
+        Self {
+            revision: head.revision,
+            updated: record.updated,
+            status: head.phase.to_string(),
+            chart: record.chart.metadata.name,
+            version: record.chart.metadata.version,
+            app_version: record.chart.metadata.app_version,
+            by_picchu: head.marks().is_some(),
+            description: if is_helms_own {
+                record.description
+            } else {
+                redactor.text(&record.description)
+            },
+        }
+    }
+}

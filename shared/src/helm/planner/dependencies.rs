@@ -1,0 +1,91 @@
+//! `dependsOn`: which release another has to wait for.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::{Draft, Facts, Snapshot, Subject};
+use crate::{
+    helm::{HelmRelease, status::Reason},
+    plan::{ObjectId, Outcome},
+};
+
+enum Obstacle<'a> {
+    Circle,
+    Missing(&'a ObjectId),
+    Unknown(&'a ObjectId, &'a str),
+    NotReady(&'a ObjectId),
+}
+
+impl Draft<'_> {
+    /// Says what the release waits for, if it has to wait.
+    pub(super) fn is_blocked(&mut self) -> bool {
+        let Some(obstacle) = self.snapshot.obstacle(self.subject) else { return false };
+        let place = |id: &ObjectId| match &id.namespace {
+            Some(other) if other != self.subject.namespace() => format!("{id} in {other}"),
+            _ => id.to_string(),
+        };
+        let (outcome, summary) = match obstacle {
+            Obstacle::Circle => (Outcome::Failed, "its sync.dependsOn leads back to it".into()),
+            Obstacle::Missing(id) => {
+                (Outcome::Failed, format!("it depends on {}, which does not exist", place(id)))
+            }
+            Obstacle::Unknown(id, why) => (
+                Outcome::Unknown,
+                format!("it depends on {}, which cannot be read: {why}", place(id)),
+            ),
+            Obstacle::NotReady(id) => {
+                let summary = format!("it depends on {}, which is not ready", place(id));
+                self.plan.awaits.push(id.clone());
+                (Outcome::Waiting, summary)
+            }
+        };
+        self.conclude(outcome, Reason::DependencyNotReady, summary);
+        true
+    }
+}
+
+impl Snapshot {
+    /// Follows the dependencies of dependencies too, as far as they are part of the run.
+    fn obstacle<'a>(&'a self, start: &'a Subject) -> Option<Obstacle<'a>> {
+        let (mut queue, mut seen, mut first) = (VecDeque::from([&start.id]), HashSet::new(), None);
+        while let Some(id) = queue.pop_front() {
+            let found = self.subjects.iter().find(|(subject, _)| subject.id == *id);
+            if let Some((_, Facts::Present(presence))) = found {
+                let next = &presence.wanted.declared.depends_on;
+                if next.contains(&start.id) {
+                    return Some(Obstacle::Circle);
+                }
+                queue.extend(next.iter().filter(|id| seen.insert(*id)));
+            }
+            if *id != start.id && first.is_none() {
+                first = self.readiness(id, found);
+            }
+        }
+        first
+    }
+
+    fn readiness<'a>(
+        &'a self,
+        id: &'a ObjectId,
+        found: Option<&(Subject, Facts)>,
+    ) -> Option<Obstacle<'a>> {
+        let ready = match (found, self.others.get(id)) {
+            // A rehearsal never gets further, and should still show what would follow.
+            (Some((_, Facts::Present(_))), _) if self.intent.rehearsal => true,
+            (Some((subject, Facts::Present(presence))), _) => {
+                presence.is_current() && (subject.attempt.is_some() || !self.intent.force)
+            }
+            (Some((Subject { release: Some(release), .. }, Facts::Idle(_))), _) => {
+                is_ready(release)
+            }
+            (Some((Subject { release: Some(_), .. }, _)), _) => false,
+            (None, Some(Ok(Some(release)))) => is_ready(release),
+            (None, Some(Err(why))) => return Some(Obstacle::Unknown(id, why)),
+            (Some(_), _) | (None, None | Some(Ok(None))) => return Some(Obstacle::Missing(id)),
+        };
+        (!ready).then_some(Obstacle::NotReady(id))
+    }
+}
+
+fn is_ready(release: &HelmRelease) -> bool {
+    release.says_ready() && !release.is_being_deleted()
+}

@@ -1,0 +1,188 @@
+//! A plan in the making: its status, its finalizer and its steps, in the order that is safe.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+
+use super::{Attempt, Purpose, Snapshot, Subject, Trouble};
+use crate::{
+    Requeue,
+    helm::{
+        HelmRelease,
+        declared::DEFAULT_TIMEOUT,
+        lease::{self, LEASE_RENEWAL},
+        operation::{Operation, Step, StepKind, Turn},
+        record::{Head, History, Inputs, Phase},
+        redact::Redactor,
+        status::{Kind, Reason, Status, Truth},
+    },
+    plan::{Action, Change, Effect, Outcome, Plan, Seen, Severity, event},
+};
+
+const SOON: Duration = Duration::from_secs(2);
+/// As in the reference.
+const AFTER_TROUBLE: Duration = Duration::from_mins(1);
+
+pub(super) struct Draft<'a> {
+    pub snapshot: &'a Snapshot,
+    pub subject: &'a Subject,
+    pub now: Timestamp,
+    pub status: Status,
+    pub plan: Plan,
+    pub inputs: Option<Inputs>,
+    pub redactor: Redactor,
+    /// To be made before the status is written.
+    pub first: Option<Action>,
+    /// To be made after it, so that the intent is on record.
+    pub then: Vec<Action>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, subject: &'a Subject, now: Timestamp) -> Self {
+        Self {
+            snapshot,
+            subject,
+            now,
+            status: subject.release.as_ref().and_then(|it| it.status.clone()).unwrap_or_default(),
+            plan: Plan::idle(subject.id.clone(), Outcome::Settled, ""),
+            inputs: None,
+            redactor: Redactor::default(),
+            first: None,
+            then: vec![],
+        }
+    }
+
+    /// The HelmRelease, if it is to be written to.
+    pub(super) fn stored(&self) -> Option<&'a HelmRelease> {
+        let writes = self.subject.stored && self.snapshot.intent.purpose != Purpose::Diff;
+        self.subject.release.as_ref().filter(|_| writes)
+    }
+
+    pub(super) fn set(&mut self, kind: Kind, truth: Truth, reason: Reason, message: &str) {
+        self.status.set((kind, truth, reason), message, self.now);
+    }
+
+    /// Says how the release stands, in the plan and in the condition Ready.
+    pub(super) fn conclude(&mut self, outcome: Outcome, reason: Reason, summary: String) {
+        let ready = match (outcome, reason) {
+            (_, Reason::Progressing) => Truth::Unknown,
+            (Outcome::Settled, Reason::InstallSuccessful | Reason::UpgradeSuccessful) => {
+                Truth::True
+            }
+            _ => Truth::False,
+        };
+        self.set(Kind::Ready, ready, reason, &summary);
+        (self.plan.outcome, self.plan.summary) = (outcome, summary);
+        self.plan.under_way = outcome == Outcome::Waiting;
+        self.plan.requeue = match outcome {
+            Outcome::Settled => Requeue::No,
+            Outcome::Waiting => Requeue::After(SOON),
+            Outcome::Failed | Outcome::Unknown => Requeue::After(AFTER_TROUBLE),
+        };
+    }
+
+    pub(super) fn irreconcilable(&mut self, Trouble { outcome, message }: &Trouble) {
+        self.set(Kind::Irreconcilable, Truth::True, Reason::ReconcileError, message);
+        self.conclude(*outcome, Reason::ReconcileError, message.clone());
+    }
+
+    pub(super) fn fail(&mut self, reason: Reason, error: &str) {
+        self.set(Kind::ReleaseFailed, Truth::True, reason, error);
+        self.conclude(Outcome::Failed, reason, error.into());
+    }
+
+    /// This run's last step, if it was of this kind and for what is wanted now.
+    pub(super) fn attempt(&self, step: StepKind) -> Option<&'a Attempt> {
+        self.subject.attempt.as_ref().filter(|it| it.step == step && it.inputs == self.inputs)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.subject.release.as_ref().map_or(DEFAULT_TIMEOUT, HelmRelease::timeout)
+    }
+
+    /// Plans a step, which is `doing` something until it is `done`.
+    pub(super) fn take(&mut self, step: Step, doing: String, done: impl Into<String>) {
+        let (inputs, redactor) = (self.inputs, self.redactor.clone());
+        let operation = Operation { step, inputs, timeout: self.timeout(), redactor }.into();
+        let effect = Change::Effect(doing.clone(), Effect::Helm(operation));
+        self.act(Action::new(self.subject.id.clone(), effect, done.into()));
+        self.conclude(Outcome::Waiting, Reason::Progressing, doing);
+    }
+
+    /// Plans a write under the release's identity.
+    pub(super) fn act(&mut self, action: Action) {
+        self.then.push(Action { identity: self.subject.identity(), ..action });
+        self.plan.leads_on = true;
+    }
+
+    /// Gives the turn to work on the release, unless someone else has it or has left it locked.
+    pub(super) fn turn(&mut self, history: &History, lease: Option<&Lease>) -> Option<Turn> {
+        if let Some(holder) = lease.and_then(|lease| lease::holder(lease, self.now)) {
+            // The status is the holder's to write.
+            self.plan.summary =
+                format!("another sync is at work on it ({holder}), or has just died");
+            (self.plan.outcome, self.plan.under_way) = (Outcome::Waiting, true);
+            self.plan.requeue = Requeue::After(SOON);
+            self.status = self.stored().and_then(|it| it.status.clone()).unwrap_or_default();
+            return None;
+        }
+        let turn = Turn {
+            lease: lease.map(|lease| Seen::from(&lease.metadata)),
+            latest: history.latest().map(|head| head.seen.clone()),
+        };
+        let Some(head) = history.latest().filter(|head| head.phase.is_pending()) else {
+            return Some(turn);
+        };
+        if let Some(error) = self.attempt(StepKind::Unlock).and_then(|it| it.error.as_ref()) {
+            self.fail(Reason::ReconcileError, error);
+        } else if self.snapshot.intent.unlock || history.is_pending_on_picchu(lease.is_some()) {
+            // If this machine's clock is wrong, the holder renews meanwhile, and the takeover fails.
+            self.plan.delay = if lease.is_some() { 2 * LEASE_RENEWAL } else { Duration::ZERO };
+            let Head { revision, phase, .. } = head;
+            let doing = format!("recovering revision {revision}, which was abandoned in {phase}");
+            self.take(Step::Unlock(turn, head.clone().into()), doing, "unlocked");
+        } else {
+            self.wait_for_helm(head);
+        }
+        None
+    }
+
+    /// Nothing shows whether somebody else's helm is alive, so only a person can say that it is not.
+    pub(super) fn wait_for_helm(&mut self, Head { revision, phase, changed, .. }: &Head) {
+        let state =
+            format!("somebody's helm has had revision {revision} in {phase} since {changed:.0}");
+        let patience = 3 * self.timeout().max(DEFAULT_TIMEOUT);
+        if self.now.duration_since(*changed).unsigned_abs() < patience {
+            return self.conclude(Outcome::Waiting, Reason::Progressing, state);
+        }
+        let (name, namespace) = (&self.subject.id.name, self.subject.namespace());
+        let verb = if *phase == Phase::Uninstalling { "finish it with" } else { "run" };
+        let way_out = format!("kubectl picchu helmrelease sync {name} -n {namespace} --unlock");
+        self.irreconcilable(&format!("{state}; if it is dead, {verb} {way_out}").into());
+    }
+
+    pub(super) fn finish(self) -> Plan {
+        let write = self.stored().and_then(|release| self.status_write(release));
+        self.plan.then(self.first).then(write).then(self.then)
+    }
+
+    fn status_write(&self, release: &HelmRelease) -> Option<Action> {
+        let mut status = self.status.clone();
+        let before = release.status.clone().unwrap_or_default();
+        if self.plan.outcome == Outcome::Waiting && self.then.is_empty() && status == before {
+            return None;
+        }
+        status.observed_generation = release.metadata.generation;
+        status.deployed_release.iter_mut().for_each(|deployed| deployed.manifest = None);
+        let status = if self.snapshot.narrow { status.narrowed() } else { status };
+        let ready = status.get(Kind::Ready).filter(|it| before.get(Kind::Ready) != Some(it));
+        let is_news = self.plan.outcome != Outcome::Waiting && !release.is_being_deleted();
+        let news = ready.filter(|_| is_news).map(|ready| {
+            let good = self.plan.outcome == Outcome::Settled;
+            let severity = if good { Severity::Normal } else { Severity::Warning };
+            event(release, severity, &ready.reason, &ready.message, self.now)
+        });
+        (status != before).then(|| Action::replace_status(release, &status).announcing(news))
+    }
+}

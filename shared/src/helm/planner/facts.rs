@@ -1,0 +1,302 @@
+//! What the planner is told, and which of it has to be found out for a release.
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::coordination::v1::Lease;
+
+use crate::{
+    helm::{
+        HelmRelease,
+        chart::Chart,
+        declared::Declared,
+        objects::{Live, Rendered},
+        operation::StepKind,
+        options::DriftMode,
+        record::{History, Inputs, Marks, Record},
+        values::Values,
+    },
+    keys,
+    plan::{ObjectId, Outcome, ServiceAccount},
+};
+
+/// Everything that one pass has found out.
+#[derive(Default)]
+pub struct Snapshot {
+    /// What the caller wants.
+    pub intent: Intent,
+    /// Whether the CRD is the reference's, which keeps less of a status.
+    pub narrow: bool,
+    /// Whether a controller is installed to run finalizers.
+    pub finalizes: bool,
+    /// The releases that the run is about.
+    pub subjects: Vec<(Subject, Facts)>,
+    /// The other HelmReleases that those depend on. `None` does not exist.
+    pub others: HashMap<ObjectId, Result<Option<HelmRelease>, String>>,
+}
+
+/// What the caller wants.
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Intent {
+    /// What the run is for.
+    pub purpose: Purpose,
+    /// Nothing is written, so no later pass gets any further.
+    pub rehearsal: bool,
+    /// Uninstall the releases whose HelmRelease is gone.
+    pub prune: bool,
+    /// Upgrade even if nothing has changed, or the retries are used up.
+    pub force: bool,
+    /// The caller knows that the helm behind a pending revision is dead.
+    pub unlock: bool,
+}
+
+/// What a run is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// Bringing releases to their declared state.
+    #[default]
+    Sync,
+    /// Showing how their objects differ from it.
+    Diff,
+    /// Removing a release and its HelmRelease.
+    Uninstall,
+}
+
+/// A release that a run is about.
+pub struct Subject {
+    /// Its HelmRelease's id.
+    pub id: ObjectId,
+    /// `None` if nothing declares it any more.
+    pub release: Option<HelmRelease>,
+    /// What picchu last wrote on its records, if nothing declares it any more.
+    pub leftover: Option<Marks>,
+    /// Whether the cluster has the HelmRelease, as opposed to a file alone.
+    pub stored: bool,
+    /// Whether the run is stronger than the HelmRelease's author, and nobody vouches for it.
+    pub confined: bool,
+    /// What this run last did to it.
+    pub attempt: Option<Attempt>,
+}
+
+/// A step that this run has taken.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    /// Which.
+    pub step: StepKind,
+    /// What was wanted then.
+    pub inputs: Option<Inputs>,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// Whether the release's records count that failure.
+    pub counted: bool,
+}
+
+/// What has to be found out about a subject.
+pub enum Task {
+    /// Nothing.
+    Known(Facts),
+    /// A [`Presence`].
+    Sync(Box<Declared>),
+    /// Its [`Remains`].
+    Remove,
+}
+
+/// What was found out.
+pub enum Facts {
+    /// It is to be left alone, for this reason.
+    Idle(String),
+    /// Something stands in the way.
+    Trouble(Trouble),
+    /// It is to be synced.
+    Present(Box<Presence>),
+    /// It is to be removed.
+    Remains(Box<Remains>),
+    /// Its HelmRelease is to go without it, for this reason.
+    Abandoned(String),
+    /// Nothing declares it, and nobody has asked to remove it.
+    Leftover,
+}
+
+/// Why a release cannot be worked on.
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    /// Failed, or unknown.
+    pub outcome: Outcome,
+    /// The cause, and the way out.
+    pub message: String,
+}
+
+impl From<String> for Trouble {
+    fn from(message: String) -> Self {
+        Self { outcome: Outcome::Failed, message }
+    }
+}
+
+/// What a release should be made from.
+pub struct Wanted {
+    /// Its HelmRelease.
+    pub declared: Declared,
+    pub(super) chart: Arc<Chart>,
+    pub(super) values: Values,
+    /// The hash of its chart and values.
+    pub inputs: Inputs,
+    /// What came up while they were fetched.
+    pub warnings: Vec<String>,
+}
+
+impl Wanted {
+    /// Hashes the inputs.
+    pub fn new(declared: Declared, chart: Arc<Chart>, values: Values) -> Self {
+        let inputs = Inputs::of(&chart.contents, &values.tree, declared.forcing_generation);
+        Self { warnings: declared.warnings.clone(), declared, chart, values, inputs }
+    }
+}
+
+/// A release as it should be, and as it is.
+pub struct Presence {
+    /// As it should be.
+    pub wanted: Wanted,
+    /// Its records.
+    pub history: History,
+    /// The last deployed record, or else the latest. A settled release goes without.
+    pub record: Option<Record>,
+    /// Its Lease. A settled release goes without.
+    pub lease: Option<Lease>,
+    /// The objects that differ from the record, if that was looked for.
+    pub drifted: Vec<Live>,
+}
+
+impl Presence {
+    /// Whether the latest revision is deployed, and made from what is wanted.
+    pub(super) fn is_current(&self) -> bool {
+        let Self { wanted, history, record, .. } = self;
+        // Only a revision that somebody else made has to be compared by its content.
+        let unmarked =
+            history.latest().zip(history.deployed()).is_some_and(|(latest, deployed)| {
+                latest.revision == deployed.revision
+                    && latest.marks().is_none_or(|it| it.inputs.is_none())
+            });
+        let alike =
+            |record: &Record| record.was_made_from(&wanted.chart.contents, &wanted.values.tree);
+        history.is_at(wanted.inputs)
+            || (unmarked
+                && wanted.declared.forcing_generation.is_none()
+                && record.as_ref().is_some_and(alike))
+    }
+
+    /// Whether its plan may take a step, and so has to know of its Lease.
+    pub fn may_need_a_turn(&self, intent: Intent) -> bool {
+        !self.is_current() || !self.drifted.is_empty() || intent.force
+    }
+
+    /// The objects to look for drift in.
+    pub fn watched(&self, intent: Intent) -> Option<&Result<Vec<Rendered>, String>> {
+        let looks =
+            intent.purpose == Purpose::Diff || self.wanted.declared.drift != DriftMode::Ignore;
+        self.record.as_ref().filter(|_| looks && self.is_current()).map(|record| &record.objects)
+    }
+}
+
+/// What is left of a release that is to be removed.
+pub struct Remains {
+    /// Its records.
+    pub history: History,
+    /// Its Lease.
+    pub lease: Option<Lease>,
+    /// Its objects that are still there.
+    pub survivors: Vec<Live>,
+    /// Whether its namespace is being deleted.
+    pub namespace_terminating: bool,
+}
+
+impl Subject {
+    /// Its namespace.
+    pub fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn service_account(&self) -> Option<String> {
+        match &self.release {
+            Some(release) => release.service_account(),
+            None => self.leftover.as_ref()?.service_account.clone(),
+        }
+    }
+
+    /// Whom to act as. `None` is the caller.
+    pub fn identity(&self) -> Option<ServiceAccount> {
+        let name = self.service_account().or_else(|| self.confined.then(|| "default".into()))?;
+        Some(ServiceAccount { namespace: self.namespace().into(), name })
+    }
+
+    /// How to get more rights than the author's, if that is what it has.
+    pub fn ways_out(&self) -> Option<String> {
+        (self.confined && self.service_account().is_none()).then(|| {
+            format!(
+                "under -A a release acts as a ServiceAccount of its namespace: name one in \
+                 sync.serviceAccountName, {}",
+                self.ways_to_vouch()
+            )
+        })
+    }
+
+    fn ways_to_vouch(&self) -> String {
+        let (namespace, label) = (self.namespace(), keys::TRUSTED);
+        format!(
+            "sync it with -n {namespace}, pass --trust-authors, or label the namespace {label}=true"
+        )
+    }
+
+    /// What has to be found out about it.
+    pub fn task(&self, intent: Intent) -> Task {
+        let Some(release) = &self.release else {
+            let removes = intent.prune || intent.purpose == Purpose::Uninstall;
+            return if removes { Task::Remove } else { Task::Known(Facts::Leftover) };
+        };
+        let idle = |summary: &str| Task::Known(Facts::Idle(summary.into()));
+        match (release.is_being_deleted(), release.has_finalizer(), release.is_suspended()) {
+            _ if intent.purpose == Purpose::Uninstall => Task::Remove,
+            (true, false, _) => idle("it is being deleted, and has no finalizer of picchu's"),
+            (true, true, true) => Task::Known(Facts::Abandoned("it is suspended".into())),
+            (true, true, false) => Task::Remove,
+            (false, _, true) if intent.purpose == Purpose::Sync => idle("suspended"),
+            (false, ..) => match release.check().and_then(|it| self.confine(it)) {
+                Ok(declared) => Task::Sync(declared.into()),
+                Err(faults) => Task::Known(Facts::Trouble(faults.into())),
+            },
+        }
+    }
+
+    fn confine(&self, declared: Declared) -> Result<Declared, String> {
+        let beyond = declared.reaches_beyond(self.namespace()).next().filter(|_| self.confined);
+        match beyond.map(String::from) {
+            Some(other) => Err(format!(
+                "it refers to namespace {other}, which is off under -A: {}",
+                self.ways_to_vouch()
+            )),
+            None => Ok(declared),
+        }
+    }
+
+    /// Whether the labels of its records say all that a plan needs.
+    pub fn is_known_by_labels(
+        &self,
+        wanted: &Wanted,
+        history: &History,
+        snapshot: &Snapshot,
+    ) -> bool {
+        let Snapshot { intent, narrow, .. } = snapshot;
+        let published = self.release.as_ref().and_then(|it| it.deployed_release()?.revision);
+        let is_published = published == history.latest().map(|head| head.revision.into());
+        history.is_at(wanted.inputs)
+            && (is_published || *narrow || !self.stored)
+            && wanted.declared.drift == DriftMode::Ignore
+            && intent.purpose == Purpose::Sync
+            && !intent.force
+    }
+
+    /// The objects that its status lists, which outlast its records.
+    pub fn published_objects(&self) -> impl Iterator<Item = Rendered> {
+        let deployed = self.release.iter().filter_map(HelmRelease::deployed_release);
+        deployed.flat_map(|it| &it.objects).map(Rendered::from)
+    }
+}

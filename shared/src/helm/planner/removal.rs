@@ -1,0 +1,118 @@
+//! Removing a release: its objects first, then its records, and its HelmRelease last.
+//!
+//! The records name the objects, so they are kept until those are gone.
+
+use super::{Draft, Purpose, Remains};
+use crate::{
+    helm::{
+        finalizer::without_finalizer,
+        operation::{Step, StepKind},
+        record::{Head, History, Phase},
+        status::{Kind, Reason, Truth},
+    },
+    plan::{Action, Change, Outcome},
+    text::listed,
+};
+
+impl Draft<'_> {
+    pub(super) fn remove(&mut self, remains: &Remains) {
+        let Remains { history, lease, survivors, namespace_terminating } = remains;
+        if !self.owns(history) {
+            return self.spare(history);
+        }
+        self.status.clear(Kind::Irreconcilable);
+        if self.turn(history, lease.as_ref()).is_none() {
+            return;
+        }
+        if history.latest().is_some_and(|head| head.phase != Phase::Uninstalled) {
+            return if let Some(error) =
+                self.attempt(StepKind::Uninstall).map(|attempt| attempt.error.as_deref())
+            {
+                self.fail(Reason::UninstallError, error.unwrap_or("somebody installed it again"));
+            } else {
+                let step = Step::Uninstall { hooks: !namespace_terminating };
+                self.take(step, "uninstalling".into(), "uninstalled");
+            };
+        }
+        if !survivors.is_empty() {
+            for live in survivors.iter().filter(|live| !live.is_terminating()) {
+                if let Some(seen) = live.seen() {
+                    self.act(Action::new(live.id.clone(), Change::Delete(seen), "deleted"));
+                }
+            }
+            let message =
+                format!("waiting for {} to go", listed(survivors.iter().map(|it| &it.id)));
+            self.set(Kind::ReleaseFailed, Truth::True, Reason::UninstallError, &message);
+            return self.conclude(Outcome::Waiting, Reason::UninstallError, message);
+        }
+        // The latest goes last, so that a run that is cut off still finds the release uninstalled.
+        let (older, latest) = history.heads().split_at(history.heads().len().saturating_sub(1));
+        for Head { id, seen, .. } in if older.is_empty() { latest } else { older } {
+            self.act(Action::new(id.clone(), Change::Delete(seen.clone()), "deleted").routine());
+        }
+        self.status.clear(Kind::ReleaseFailed);
+        self.set(Kind::Deployed, Truth::False, Reason::UninstallSuccessful, "");
+        self.conclude(Outcome::Settled, Reason::UninstallSuccessful, "uninstalled".into());
+        if history.latest().is_none() {
+            self.release_the_object();
+        }
+    }
+
+    /// A HelmRelease may have been refused for a release that has its name and is somebody else's.
+    /// One that nothing declares is picchu's only as long as nobody has changed it by hand.
+    fn owns(&self, history: &History) -> bool {
+        let Some(latest) = history.latest() else { return true };
+        match &self.subject.release {
+            Some(release) => {
+                release.deployed_release().is_some()
+                    || history.heads().iter().any(|head| head.labels.is_some())
+            }
+            None if self.snapshot.intent.purpose == Purpose::Uninstall => latest.labels.is_some(),
+            None => latest.marks().is_some_and(|marks| marks.declared),
+        }
+    }
+
+    fn spare(&mut self, history: &History) {
+        let (name, namespace) = (&self.subject.id.name, self.subject.namespace());
+        if self.subject.release.is_some() {
+            self.let_go("it was never deployed from this HelmRelease");
+        } else if history.declaration().is_some() {
+            self.plan.summary = "left installed".into();
+            self.plan.warnings.push(format!(
+                "it was changed by hand after picchu's last sync, so it is not pruned; \
+                 run kubectl picchu helmrelease uninstall {name} -n {namespace}"
+            ));
+        } else {
+            let summary = "no HelmRelease has this name, and picchu did not install the release";
+            self.plan.complain(Outcome::Failed, format!("{summary}; use helm uninstall"));
+        }
+    }
+
+    /// Lets the HelmRelease go, and says what stays.
+    pub(super) fn let_go(&mut self, why: &str) {
+        let objects = self.status.deployed_release.iter().flat_map(|it| &it.objects);
+        let left = match listed(objects) {
+            none if none.is_empty() => none,
+            some => format!("; these may be left: {some}"),
+        };
+        self.plan.warnings.push(format!("the release is not uninstalled, since {why}{left}"));
+        self.plan.summary = "gone, without its release".into();
+        self.release_the_object();
+    }
+
+    fn release_the_object(&mut self) {
+        let Some(release) = self.stored() else { return };
+        if !release.is_being_deleted() {
+            self.then.push(Action::delete(release));
+            self.plan.leads_on = release.has_finalizer();
+        } else if release.has_finalizer() {
+            self.then.push(without_finalizer(release));
+        }
+    }
+
+    pub(super) fn report_leftover(&mut self) {
+        self.plan.summary = "left installed".into();
+        let warning = "the HelmRelease is gone, and its release is not; --prune uninstalls it";
+        self.plan.warnings.push(warning.into());
+    }
+}

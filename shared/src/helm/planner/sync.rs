@@ -1,0 +1,310 @@
+//! Bringing a release to what is declared.
+
+use std::time::Duration;
+
+use super::{Draft, Presence, Purpose, Wanted};
+use crate::{
+    Requeue,
+    helm::{
+        chart::Metadata,
+        finalizer::with_finalizer,
+        objects::Rendered,
+        operation::{Deployment, Rollback, Step, StepKind, Turn},
+        options::DriftMode,
+        record::{Failure, Head, Marks, Phase},
+        status::{DeployedRelease, Kind, Reason, Truth},
+    },
+    plan::Outcome,
+    text::{Quoted, counted, listed},
+};
+
+const MOST_PUBLISHED: usize = 1000;
+const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
+
+impl Draft<'_> {
+    pub(super) fn sync(&mut self, presence: &Presence) {
+        let Presence { wanted, history, record, .. } = presence;
+        self.inputs = Some(wanted.inputs);
+        self.plan.warnings.clone_from(&wanted.warnings);
+        if let Some(record) = record {
+            self.redactor = wanted.values.redactor(Some(&record.config));
+            self.redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
+        } else {
+            self.redactor = wanted.values.redactor(None);
+        }
+        if let Err(refusal) = self.check_records(presence) {
+            return self.irreconcilable(&refusal.into());
+        }
+        self.status.clear(Kind::Irreconcilable);
+        self.set(Kind::Initialized, Truth::True, Reason::None, "");
+        let unheld = self.stored().filter(|it| self.snapshot.finalizes && !it.has_finalizer());
+        self.first = unheld.map(with_finalizer);
+        self.publish(presence);
+
+        let forced = self.snapshot.intent.force && self.deployment_attempt().is_none();
+        match history.latest() {
+            Some(head) if presence.is_current() && !forced => self.keep(presence, head),
+            Some(head) if head.phase == Phase::Uninstalling => self.finish_uninstall(head),
+            _ => self.change(presence, forced),
+        }
+    }
+
+    fn deployment_attempt(&self) -> Option<StepKind> {
+        let step = self.subject.attempt.as_ref()?.step;
+        matches!(step, StepKind::Deploy | StepKind::Repair).then_some(step)
+    }
+
+    /// Refuses a release that an upgrade would damage.
+    fn check_records(
+        &self,
+        Presence { wanted, history, record, .. }: &Presence,
+    ) -> Result<(), String> {
+        let (name, ours) = (&self.subject.id.name, &wanted.chart.contents.metadata.name);
+        let theirs = record.as_ref().map(|record| &record.chart.metadata.name);
+        match (history.latest(), theirs.filter(|theirs| *theirs != ours)) {
+            (Some(Head { revision, phase: phase @ Phase::Unknown, .. }), _) => Err(format!(
+                "its latest revision, {revision}, is in the state {phase}; see helm history {name}, \
+                 and roll back by hand"
+            )),
+            (Some(head), Some(theirs))
+                if head.phase != Phase::Uninstalled && !wanted.declared.allows_chart_change =>
+            {
+                Err(format!(
+                    "release {name} is of chart {}, not {}, and an upgrade may delete its objects; \
+                     set sync.allowChartChange to go ahead",
+                    Quoted(theirs),
+                    Quoted(ours)
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Says in status which revision is deployed.
+    fn publish(&mut self, Presence { wanted, history, record, .. }: &Presence) {
+        let Some(head) = history.deployed() else { return };
+        let chart = record.as_ref().map_or(&wanted.chart.contents, |record| &record.chart);
+        self.set(Kind::Deployed, Truth::True, success(head), &deployed(&chart.metadata, head));
+        let earlier = self.status.deployed_release.take().unwrap_or_default().objects;
+        let recorded = record.as_ref().and_then(|record| record.objects.as_ref().ok());
+        let objects =
+            recorded.map(|all| all.iter().take(MOST_PUBLISHED).map(Rendered::identity).collect());
+        self.status.deployed_release = Some(DeployedRelease {
+            name: self.subject.id.name.clone(),
+            revision: Some(head.revision.into()),
+            chart: Some(chart.metadata.name.clone()),
+            version: Some(chart.metadata.version.clone()),
+            objects: objects.unwrap_or(earlier),
+            manifest: None,
+        });
+    }
+
+    fn marks(&self, revision: u32) -> Marks {
+        Marks {
+            revision,
+            inputs: self.inputs,
+            failure: None,
+            declared: self.subject.stored,
+            service_account: self.subject.service_account(),
+        }
+    }
+
+    /// The latest revision is what is wanted.
+    fn keep(&mut self, presence: &Presence, head: &Head) {
+        let summary = deployed(&presence.wanted.chart.contents.metadata, head);
+        self.status.clear(Kind::ReleaseFailed);
+        self.conclude(Outcome::Settled, success(head), summary);
+        let marks = self.marks(head.revision);
+        if head.marks() != Some(&marks) && self.snapshot.intent.purpose == Purpose::Sync {
+            let mut action = head.marked(&marks);
+            let adopted = format!("adopted revision {}, which is as declared", head.revision);
+            action.news.extend(head.marks().is_none().then_some(adopted));
+            self.act(action);
+            self.plan.leads_on = false;
+        } else if !presence.drifted.is_empty() {
+            return self.mend(presence);
+        }
+        self.plan.leads_on = !presence.drifted.is_empty();
+        self.status.clear(Kind::Drifted);
+    }
+
+    fn mend(&mut self, presence @ Presence { wanted, drifted, history, lease, .. }: &Presence) {
+        let names = listed(drifted.iter().map(|live| &live.id));
+        let differ = format!(
+            "{names} {} from the chart",
+            if drifted.len() == 1 { "differs" } else { "differ" }
+        );
+        self.set(Kind::Drifted, Truth::True, Reason::ObjectsDiffer, &differ);
+        let repairs = presence.wanted.declared.drift == DriftMode::Repair;
+        match self.attempt(StepKind::Repair).map(|attempt| &attempt.error) {
+            Some(Some(error)) => self.fail(Reason::ReconcileError, error),
+            Some(None) => self.plan.warnings.push(format!(
+                "{differ} again, right after a repair; list what others change in sync.drift.ignore"
+            )),
+            None if repairs || self.snapshot.intent.purpose == Purpose::Diff => {
+                if wanted.declared.drift != DriftMode::Repair {
+                    let remark = "a sync leaves this drift, unless sync.drift.mode is repair";
+                    self.plan.warnings.push(remark.into());
+                }
+                if let Some(turn) = self.turn(history, lease.as_ref()) {
+                    let step = Step::Repair(turn, drifted.clone());
+                    self.take(step, format!("repairing {names}"), "repaired");
+                }
+            }
+            None => {
+                self.plan.warnings.push(format!("{differ}; see kubectl picchu helmrelease diff"));
+            }
+        }
+    }
+
+    /// Helm installs nothing over a release that is half removed.
+    fn finish_uninstall(&mut self, head: &Head) {
+        match self.attempt(StepKind::Uninstall).and_then(|attempt| attempt.error.as_ref()) {
+            Some(error) => self.fail(Reason::UninstallError, error),
+            None if self.snapshot.intent.unlock => {
+                let doing = "finishing an uninstall that was abandoned".into();
+                self.take(Step::Uninstall { hooks: true }, doing, "uninstalled");
+            }
+            None => self.wait_for_helm(head),
+        }
+    }
+
+    /// The latest revision, if there is one, is not what is wanted.
+    fn change(&mut self, presence: &Presence, forced: bool) {
+        let Presence { wanted, history, lease, .. } = presence;
+        let Some(turn) = self.turn(history, lease.as_ref()) else { return };
+        let failing =
+            if history.deployed().is_some() { Reason::UpgradeError } else { Reason::InstallError };
+        let latest = history.latest();
+        let marks = latest.and_then(Head::marks);
+        let failure = marks.and_then(|it| it.failure).filter(|it| it.inputs == wanted.inputs);
+        let attempt = self.attempt(StepKind::Deploy).or(self.attempt(StepKind::RollBack));
+        let error = attempt.and_then(|attempt| attempt.error.as_deref());
+        let is_failed_upgrade =
+            failure.is_some() && marks.is_some_and(|it| it.inputs == self.inputs);
+        let undo = fallback(presence).zip(marks).filter(|_| is_failed_upgrade && attempt.is_none());
+
+        match (latest, attempt, failure) {
+            // Helm supersedes a revision just before it deploys the next.
+            (Some(head), ..) if head.phase == Phase::Superseded => {
+                let (revision, name) = (head.revision, &self.subject.id.name);
+                let message = format!(
+                    "its latest revision, {revision}, is superseded by none; see helm history {name}, and roll back by hand"
+                );
+                self.irreconcilable(&message.into());
+            }
+            _ if forced || self.snapshot.intent.purpose == Purpose::Diff => {
+                self.deploy(presence, turn, 0);
+            }
+            (_, Some(attempt), _) if attempt.step == StepKind::Deploy && !attempt.counted => {
+                self.fail(
+                    failing,
+                    error.unwrap_or("somebody changed it right after it was deployed"),
+                );
+            }
+            (_, _, Some(failure)) => match undo {
+                Some((rollback, marks)) => {
+                    let (doing, done) =
+                        (format!("rolling back to revision {}", rollback.to), "rolled back");
+                    self.take(Step::RollBack(turn, rollback, marks.clone()), doing, done);
+                }
+                None if self.hold_back(wanted, failure, failing, error) => {}
+                None => self.deploy(presence, turn, failure.count),
+            },
+            (_, _, None) => self.deploy(presence, turn, 0),
+        }
+    }
+
+    /// Says why inputs that have failed are not tried now, if they are not.
+    fn hold_back(
+        &mut self,
+        wanted: &Wanted,
+        failure: Failure,
+        reason: Reason,
+        error: Option<&str>,
+    ) -> bool {
+        let known = self.status.get(Kind::ReleaseFailed).map(|it| it.message.as_str());
+        let error = error.or(known).unwrap_or("see kubectl picchu helmrelease history").to_owned();
+        let doubled = 2_u32.saturating_pow(failure.count.saturating_sub(1));
+        let interval = wanted.declared.retry_interval;
+        let pause = interval.saturating_mul(doubled).min(LONGEST_BACKOFF.max(interval));
+        let due = failure.at.checked_add(pause).unwrap_or(failure.at);
+        let attempts = counted(failure.count as usize, "attempt", "attempts");
+        self.set(Kind::ReleaseFailed, Truth::True, reason, &error);
+        if failure.count > wanted.declared.retries {
+            let end = format!(
+                "gave up after {attempts}; change the chart or the values, or pass --force"
+            );
+            self.conclude(Outcome::Failed, Reason::RetriesExhausted, format!("{error}\n{end}"));
+            self.plan.requeue = Requeue::No;
+        } else if self.now < due {
+            let end =
+                format!("{attempts} so far; a sync tries again from {due:.0}, or now with --force");
+            self.conclude(Outcome::Failed, reason, format!("{error}\n{end}"));
+            self.plan.under_way = true;
+            self.plan.requeue = Requeue::After(due.duration_since(self.now).unsigned_abs());
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn deploy(
+        &mut self,
+        presence @ Presence { wanted, history, record, .. }: &Presence,
+        turn: Turn,
+        failures: u32,
+    ) {
+        if self.is_blocked() {
+            return;
+        }
+        let Wanted { declared, chart, values, .. } = wanted;
+        let latest = history.latest();
+        let installs = latest.is_none_or(|head| head.phase == Phase::Uninstalled);
+        let record = record.as_ref().filter(|_| !installs);
+        let replaces = declared.replaces && !installs;
+        let deployment = Deployment {
+            installs,
+            chart: chart.clone(),
+            values: values.clone(),
+            marks: self.marks(latest.map_or(1, |head| head.revision.saturating_add(1))),
+            failures,
+            present: record.and_then(|it| it.objects.clone().ok()).unwrap_or_default(),
+            server_side: record.is_none_or(|record| record.server_side) && !replaces,
+            replaces,
+            wait: declared.wait,
+            max_history: declared.max_history,
+            fallback: fallback(presence),
+        };
+        self.plan.warnings.extend(values.integers().1);
+        self.status.clear(Kind::Drifted);
+        if let Some(published) = self.status.deployed_release.as_mut().filter(|_| installs) {
+            // The numbers start over, so one that is published says nothing about the next.
+            published.revision = None;
+        }
+        let (doing, done) =
+            if installs { ("installing", "installed") } else { ("upgrading to", "upgraded") };
+        let doing = format!("{doing} {}", chart.contents.metadata);
+        self.take(Step::Deploy(turn, deployment.into()), doing, done);
+    }
+}
+
+fn fallback(Presence { wanted, history, record, .. }: &Presence) -> Option<Rollback> {
+    let good = history.deployed().filter(|_| wanted.declared.rolls_back)?;
+    Some(Rollback {
+        to: good.revision,
+        inputs: good.marks().and_then(|marks| marks.inputs),
+        server_side: record.as_ref()?.server_side,
+        wait: wanted.declared.wait,
+        max_history: wanted.declared.max_history,
+    })
+}
+
+fn success(head: &Head) -> Reason {
+    if head.revision == 1 { Reason::InstallSuccessful } else { Reason::UpgradeSuccessful }
+}
+
+/// The reference gives the chart's notes, which may hold a password.
+fn deployed(chart: &Metadata, head: &Head) -> String {
+    format!("{chart} is deployed, as revision {}", head.revision)
+}

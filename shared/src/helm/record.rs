@@ -1,0 +1,310 @@
+//! Helm's release records, and the labels that picchu puts on them.
+//!
+//! Labels come with a listing of metadata, so an unchanged release is recognised without reading a
+//! record or starting helm.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::ObjectMeta;
+use serde_json::{Map, Value, json};
+
+use super::{
+    chart::{Contents, Digest},
+    objects::Rendered,
+};
+use crate::{
+    keys,
+    plan::{Action, Change, ObjectId, Seen},
+    text::stated,
+};
+
+/// The label selector of release records.
+pub const RECORDS: &str = "owner=helm";
+
+/// A revision's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+#[expect(missing_docs, reason = "they are Helm's")]
+pub enum Phase {
+    Deployed,
+    Failed,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    Uninstalling,
+    Uninstalled,
+    Superseded,
+    Unknown,
+}
+
+impl Phase {
+    /// Whether a helm is at work on it, or was killed while it was.
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback)
+    }
+}
+
+/// A hash of a chart and its values, short enough for a label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inputs([u8; 16]);
+
+impl Inputs {
+    /// It is stored in labels, so the way that it is made may never change.
+    pub(super) fn of(
+        chart: &Contents,
+        values: &Map<String, Value>,
+        generation: Option<i64>,
+    ) -> Self {
+        let mut all = json!([chart.digest().to_string(), values, generation]);
+        all.sort_all_objects();
+        let Digest(digest) = Digest::of(all.to_string());
+        Self(std::array::from_fn(|index| digest[index]))
+    }
+}
+
+impl fmt::Display for Inputs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl FromStr for Inputs {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+/// Attempts with the same inputs that failed in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// What was tried.
+    pub inputs: Inputs,
+    /// How often.
+    pub count: u32,
+    /// When the last one ended.
+    pub at: Timestamp,
+}
+
+impl Failure {
+    fn read(label: &str) -> Option<Self> {
+        let mut parts = label.split('.');
+        Some(Self {
+            inputs: parts.next()?.parse().ok()?,
+            count: parts.next()?.parse().ok()?,
+            at: Timestamp::from_second(parts.next()?.parse().ok()?).ok()?,
+        })
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.inputs, self.count, self.at.as_second())
+    }
+}
+
+/// picchu's labels on a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marks {
+    /// The revision that they were written for. Helm copies labels into later revisions, whoever
+    /// makes those.
+    pub revision: u32,
+    /// What the revision was made from.
+    pub inputs: Option<Inputs>,
+    /// The failure that the revision is, or that it rolled back.
+    pub failure: Option<Failure>,
+    /// Whether a HelmRelease in the cluster declared it, as opposed to a file alone.
+    pub declared: bool,
+    /// Whom it was installed as.
+    pub service_account: Option<String>,
+}
+
+impl Marks {
+    fn read(labels: &BTreeMap<String, String>) -> Option<Self> {
+        let label = |key: &str| labels.get(key).map(String::as_str).unwrap_or_default();
+        Some(Self {
+            revision: label(keys::HELM_REVISION).parse().ok()?,
+            inputs: label(keys::HELM_INPUTS).parse().ok(),
+            failure: Failure::read(label(keys::HELM_FAILURE)),
+            declared: label(keys::HELM_DECLARED) == "true",
+            service_account: stated(label(keys::HELM_SERVICE_ACCOUNT)),
+        })
+    }
+
+    /// Every label is given, so that none is carried over.
+    pub fn labels(&self) -> BTreeMap<&'static str, String> {
+        BTreeMap::from([
+            (keys::HELM_REVISION, self.revision.to_string()),
+            (keys::HELM_INPUTS, self.inputs.map(|it| it.to_string()).unwrap_or_default()),
+            (keys::HELM_FAILURE, self.failure.map(|it| it.to_string()).unwrap_or_default()),
+            (keys::HELM_DECLARED, self.declared.to_string()),
+            (keys::HELM_SERVICE_ACCOUNT, self.service_account.clone().unwrap_or_default()),
+        ])
+    }
+}
+
+/// What the metadata of a record says.
+#[derive(Clone, Debug)]
+pub struct Head {
+    /// The Secret.
+    pub id: ObjectId,
+    /// Its version.
+    pub seen: Seen,
+    /// The release's name.
+    pub release: String,
+    /// Helm's number for the revision.
+    pub revision: u32,
+    /// Its status.
+    pub phase: Phase,
+    pub(super) changed: Timestamp,
+    pub(super) labels: Option<Marks>,
+}
+
+impl Head {
+    /// `None` for a Secret that is no record.
+    pub fn read(metadata: &ObjectMeta) -> Option<Self> {
+        let (labels, name) = (metadata.labels.as_ref()?, metadata.name.as_ref()?);
+        let (release, revision) = name.strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?;
+        let modified = labels.get("modifiedAt").and_then(|it| it.parse().ok());
+        let modified = modified.and_then(|it| Timestamp::from_second(it).ok());
+        Some(Self {
+            id: ObjectId::named::<Secret>(metadata.namespace.as_ref()?, name),
+            seen: metadata.into(),
+            release: release.into(),
+            revision: revision.parse().ok()?,
+            phase: labels.get("status").and_then(|it| it.parse().ok()).unwrap_or(Phase::Unknown),
+            changed: modified.or(metadata.creation_timestamp.as_ref().map(|it| it.0))?,
+            labels: Marks::read(labels),
+        })
+    }
+
+    /// picchu's labels, if they were written for this revision.
+    pub fn marks(&self) -> Option<&Marks> {
+        self.labels.as_ref().filter(|marks| marks.revision == self.revision)
+    }
+
+    /// Puts `marks` on it.
+    pub fn marked(&self, marks: &Marks) -> Action {
+        let patch = json!({ "metadata": { "labels": marks.labels() } });
+        Action::new(self.id.clone(), Change::Patch(self.seen.clone(), patch), "labelled").routine()
+    }
+}
+
+/// The records of one release, oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct History(Vec<Head>);
+
+impl FromIterator<Head> for History {
+    fn from_iter<T: IntoIterator<Item = Head>>(heads: T) -> Self {
+        let mut heads = Vec::from_iter(heads);
+        heads.sort_by_key(|head| head.revision);
+        Self(heads)
+    }
+}
+
+impl History {
+    /// All of them.
+    pub fn heads(&self) -> &[Head] {
+        &self.0
+    }
+
+    /// The one with the highest number.
+    pub fn latest(&self) -> Option<&Head> {
+        self.0.last()
+    }
+
+    /// The last one that was deployed. A failed revision after it does not supersede it.
+    pub fn deployed(&self) -> Option<&Head> {
+        self.0.iter().rfind(|head| head.phase == Phase::Deployed)
+    }
+
+    /// Whether the latest revision is deployed, and was made from `inputs`.
+    pub fn is_at(&self, inputs: Inputs) -> bool {
+        let deployed = self.latest().filter(|head| head.phase == Phase::Deployed);
+        deployed.and_then(|head| head.marks()?.inputs) == Some(inputs)
+    }
+
+    /// The labels that picchu last wrote, if a HelmRelease has ever declared it.
+    pub fn declaration(&self) -> Option<&Marks> {
+        self.latest()?.labels.as_ref().filter(|marks| marks.declared)
+    }
+
+    /// Whether picchu made its latest revision, which is pending. `helm rollback` takes no labels, so
+    /// picchu's is known by the failure before it, and by the Lease that its run left behind.
+    pub(super) fn is_pending_on_picchu(&self, lease_left: bool) -> bool {
+        match &self.0[..] {
+            [.., failed, latest] if latest.phase == Phase::PendingRollback => {
+                let undoes =
+                    |marks: &Marks| marks.failure.is_some_and(|it| marks.inputs == Some(it.inputs));
+                lease_left && failed.marks().is_some_and(undoes)
+            }
+            [.., latest] => latest.phase.is_pending() && latest.marks().is_some(),
+            [] => false,
+        }
+    }
+}
+
+/// What a record holds.
+#[derive(Clone)]
+pub struct Record {
+    /// Its chart, without subcharts.
+    pub chart: Contents,
+    /// Its values.
+    pub config: Map<String, Value>,
+    /// Its manifest, or why that cannot be read.
+    pub objects: Result<Vec<Rendered>, String>,
+    /// Whether Helm applied it on the server side, as Helm 4 does by default.
+    pub server_side: bool,
+    /// What Helm said of it.
+    pub description: String,
+    /// When it was made.
+    pub updated: Option<Timestamp>,
+}
+
+impl Record {
+    /// Whether it shows that it was made from this chart and these values.
+    pub(super) fn was_made_from(&self, chart: &Contents, values: &Map<String, Value>) -> bool {
+        let config = super::values::inline(&self.config.clone().into());
+        chart.is_recorded_as(&self.chart) && config.as_ref() == Some(values)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::testing::{chart, head};
+
+    #[test]
+    fn the_labels_of_a_released_version_are_still_read_and_written_alike() {
+        let values = json!({ "b": [1, null], "a": "é" });
+        let inputs = Inputs::of(&chart("1.0.0").contents, values.as_object().unwrap(), None);
+        let failure =
+            Failure { inputs, count: 2, at: Timestamp::from_second(1_800_000_000).unwrap() };
+        let marks = Marks {
+            revision: 12,
+            inputs: Some(inputs),
+            failure: Some(failure),
+            declared: true,
+            service_account: Some("deployer".into()),
+        };
+        let stored = json!({
+            "picchu.medium.engineering/revision": "12",
+            "picchu.medium.engineering/inputs": "3778ddf0ed7f2417836eb805358f5e3c",
+            "picchu.medium.engineering/failure": "3778ddf0ed7f2417836eb805358f5e3c.2.1800000000",
+            "picchu.medium.engineering/declared-in-cluster": "true",
+            "picchu.medium.engineering/service-account": "deployer",
+        });
+        assert_eq!(json!(marks.labels()), stored);
+        assert_eq!(Marks::read(&serde_json::from_value(stored).unwrap()), Some(marks));
+    }
+
+    #[test]
+    fn revisions_sort_as_numbers() {
+        let history: History =
+            [10, 9, 2].map(|it| head(it, Phase::Failed, None)).into_iter().collect();
+        assert_eq!(history.latest().unwrap().revision, 10);
+    }
+}
