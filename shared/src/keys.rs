@@ -79,6 +79,10 @@ pub const HELM_FAILURE: &str = "picchu.medium.engineering/failure";
 pub const HELM_DECLARED: &str = "picchu.medium.engineering/declared-in-cluster";
 /// Release label: the ServiceAccount that it was installed as.
 pub const HELM_SERVICE_ACCOUNT: &str = "picchu.medium.engineering/service-account";
+/// Release label: a hash of the paths of the values that came from Secrets.
+pub const HELM_SECRET_PLACES: &str = "picchu.medium.engineering/secret-places";
+/// HelmRelease annotation: `helmrelease uninstall` has begun, so no sync is to install it again.
+pub const HELM_UNINSTALLING: &str = "picchu.medium.engineering/uninstalling";
 /// The ConfigMap whose presence in [`SYSTEM_NAMESPACE`] says that finalizers will be run.
 pub const CONTROLLER_MARKER: &str = "picchu-controller";
 

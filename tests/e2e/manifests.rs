@@ -59,7 +59,10 @@ fn losses(path: &str, theirs: &Value, ours: &Value, found: &mut Vec<String>) {
     }
     // The 2022 CRD was generated with wrong types and without `required` in places.
     let strict = !path.contains("2022-06");
+    // A HelmRelease's values have no type there, though only a map works.
+    let is_values = path.starts_with("helmrelease") && path.ends_with(" spec");
     if strict
+        && !is_values
         && (&theirs["type"], &theirs["x-kubernetes-int-or-string"])
             != (&ours["type"], &ours["x-kubernetes-int-or-string"])
     {

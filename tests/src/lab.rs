@@ -42,9 +42,9 @@ impl Lab {
         Ok(Self { webhook, plane })
     }
 
-    /// What to put before `PATH` for a shell to find kubectl and this build's plugin.
+    /// What to put before `PATH` for a shell to find kubectl, helm and this build's plugin.
     pub fn path() -> Result<OsString> {
-        Ok(env::join_paths(folders().into_iter().take(2))?)
+        Ok(env::join_paths(folders().into_iter().take(3))?)
     }
 }
 

@@ -49,6 +49,7 @@ pub(crate) fn folders() -> Vec<PathBuf> {
     vec![
         binaries,
         root().join(".tools/cluster/bin"),
+        crate::Helm::Four.folder(),
         root().join(".tools/bench/bin"),
         root().join(".tools/promtool/usr/bin"),
         root().join(".tools/registry/usr/bin"),

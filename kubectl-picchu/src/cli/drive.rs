@@ -100,20 +100,36 @@ pub(super) async fn drive_apart(
 ) -> anyhow::Result<Ending> {
     let mut twin = printer.twin();
     let quick = drive(connection, &mut quick, printer, patience);
-    let slow = drive(connection, &mut slow, &mut twin, patience);
-    // One that could not start must not hide behind one that never ends. Otherwise both finish.
     let (quick, slow) = if patience.0 == Until::Stopped {
-        tokio::try_join!(quick, slow).map(|(quick, slow)| (Ok(quick), Ok(slow)))?
+        tokio::select! {
+            ending = quick => (ending, Ok(Ending::Finished)),
+            never = persist(connection, &mut slow, &mut twin) => never,
+        }
     } else {
-        tokio::join!(quick, slow)
+        tokio::join!(quick, drive(connection, &mut slow, &mut twin, patience))
     };
     printer.absorb(twin);
-    let quick = quick?;
-    Ok(quick.max(slow.unwrap_or_else(|error| {
+    Ok(quick?.max(slow.unwrap_or_else(|error| {
         terminal::error(&error);
         printer.is_incomplete = true;
         Ending::Finished
     })))
+}
+
+/// Runs for ever, even if it cannot start.
+async fn persist(
+    connection: &Connection,
+    reconciler: &mut impl Reconciler<Error: Into<anyhow::Error>>,
+    printer: &mut Printer,
+) -> ! {
+    loop {
+        if let Err(error) =
+            engine::run(connection, reconciler, printer.mode(), Until::Stopped, printer).await
+        {
+            terminal::error(&error);
+        }
+        tokio::time::sleep(Duration::from_mins(1)).await;
+    }
 }
 
 /// Takes the traffic from Revisions whose failure is on record. It asks neither Prometheus nor

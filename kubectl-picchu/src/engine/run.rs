@@ -153,12 +153,21 @@ impl Rest {
         let plans = || reports.iter().map(|report| &report.plan);
         let those =
             |is: fn(&Plan) -> bool| plans().filter(|it| is(it)).map(|it| &it.subject).collect();
-        let failed: HashSet<_> = those(|it| it.outcome == Outcome::Failed);
-        let moving: HashSet<_> = those(|it| it.under_way && it.outcome != Outcome::Failed);
-        let under_way = plans().filter(|it| it.role == Role::Subject && it.under_way).any(|plan| {
+        let mut stuck: HashSet<_> = those(|it| it.outcome == Outcome::Failed);
+        let mut moving: HashSet<_> = those(|it| it.under_way && it.outcome != Outcome::Failed);
+        let is_stuck = |plan: &Plan, stuck: &HashSet<_>, moving: &HashSet<_>| {
             let awaits = |some: &HashSet<_>| plan.awaits.iter().any(|id| some.contains(id));
-            awaits(&moving) || !awaits(&failed)
-        });
+            awaits(stuck) && !awaits(moving)
+        };
+        // What waits for something that is stuck is stuck too.
+        while let Some(plan) =
+            plans().find(|it| moving.contains(&it.subject) && is_stuck(it, &stuck, &moving))
+        {
+            moving.remove(&plan.subject);
+            stuck.insert(&plan.subject);
+        }
+        let under_way = plans()
+            .any(|it| it.role == Role::Subject && it.under_way && !is_stuck(it, &stuck, &moving));
         let wake_ups = plans().filter_map(|plan| match plan.requeue {
             Requeue::After(pause) => Some(pause),
             Requeue::No => None,

@@ -30,6 +30,10 @@ impl From<Vec<Document>> for Filing {
 }
 
 impl Filing {
+    pub(crate) fn len(&self) -> usize {
+        self.documents.len()
+    }
+
     pub(crate) fn namespaces(&self) -> HashSet<Option<&str>> {
         self.documents.iter().map(|it| it.id.namespace.as_deref()).collect()
     }
@@ -50,7 +54,9 @@ impl Filing {
         for (document @ Document { id, object, .. }, mut current) in
             self.documents.iter().zip(found)
         {
-            if let Some((outcome, why)) = self.refusal(document, crd).filter(|_| stores) {
+            if let Some((outcome, why)) =
+                self.refusal(document, current.as_ref(), crd).filter(|_| stores)
+            {
                 roster.plans.push(Plan::idle(id.clone(), outcome, why));
                 continue;
             }
@@ -88,6 +94,7 @@ impl Filing {
     fn refusal(
         &self,
         Document { id, release, .. }: &Document,
+        current: Option<&Value>,
         crd: Crd,
     ) -> Option<(Outcome, String)> {
         let fields = release.additions().join(", ");
@@ -95,6 +102,13 @@ impl Filing {
             let why = format!(
                 "the cluster has Open Cluster Management's CRD, which would drop {fields}; remove \
                  that, or replace the CRD with kubectl picchu install --adopt"
+            );
+            return Some((Outcome::Failed, why));
+        }
+        if current.is_some_and(|it| it["metadata"]["deletionTimestamp"].is_string()) {
+            let why = format!(
+                "it is being deleted; let helmrelease sync {} finish that, and try again",
+                id.name
             );
             return Some((Outcome::Failed, why));
         }

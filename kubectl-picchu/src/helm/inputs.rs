@@ -96,6 +96,9 @@ impl Inputs<'_> {
                     self.charts.get(order).await
                 };
                 match fetched {
+                    Ok(chart) if chart.contents.reads_files && !self.allows_local_files => errors.push(format!(
+                        "a values.schema.json of {place} is no JSON or refers to a local file, which takes --allow-local-files"
+                    )),
                     Ok(chart) => {
                         let remark = declared.compare(&chart.contents.metadata, place)?;
                         let skipped =

@@ -30,6 +30,8 @@ pub(super) struct Claim<'a> {
     pub connection: &'a Connection,
     pub release: &'a ObjectId,
     pub holder: &'a str,
+    /// Whether a failure leaves the Lease without a holder, to show whose work the release was left in.
+    pub signs_failure: bool,
 }
 
 impl Claim<'_> {
@@ -41,25 +43,36 @@ impl Claim<'_> {
     ) -> Result<T, Fault> {
         let id = lease_id(self.release);
         self.connection.change(&id, &self.renewal(turn.lease.clone())).await?;
-        let checked = async {
-            let history = records::history(self.connection, self.release).await?;
-            if history.latest().map(|head| &head.seen) != turn.latest.as_ref() {
-                return Err(Fault::Overtaken);
-            }
-            work.await
-        };
         let result = tokio::select! {
-            result = checked => result,
+            result = self.unless_overtaken(turn, work) => result,
             () = self.keep() => {
                 return Err(Fault::Failed(format!("helm was stopped, since {id} could not be renewed")));
             }
         };
-        // One that cannot be deleted expires. A renewal may still be on its way, so any version will do.
+        // One that cannot be given up expires. A renewal may still be on its way, so any version will do.
         if let Ok(Some(seen)) = self.held().await {
-            let delete = Change::Delete(Seen { resource_version: None, ..seen });
-            let _ = self.connection.change(&id, &delete).await;
+            let seen = Seen { resource_version: None, ..seen };
+            let end = match &result {
+                Err(Fault::Failed(_)) if self.signs_failure => {
+                    Change::Patch(seen, json!({ "spec": { "holderIdentity": null } }))
+                }
+                _ => Change::Delete(seen),
+            };
+            let _ = self.connection.change(&id, &end).await;
         }
         result
+    }
+
+    pub(super) async fn unless_overtaken<T>(
+        &self,
+        turn: &Turn,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let history = records::history(self.connection, self.release).await?;
+        if history.latest().map(|head| &head.seen) != turn.latest.as_ref() {
+            return Err(Fault::Overtaken);
+        }
+        work.await
     }
 
     fn renewal(&self, over: Option<Seen>) -> Change {

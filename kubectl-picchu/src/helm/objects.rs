@@ -81,7 +81,13 @@ impl Objects<'_> {
     ) -> Result<String, Fault> {
         let mut redactor = redactor.clone();
         after.iter().flat_map(Rendered::secrets).for_each(|secret| redactor.hide(&secret));
-        let (before, after) = (self.read(before).await?, self.read(after).await?);
+        let unserved: Vec<_> = after
+            .iter()
+            .filter(|it| self.locate(it).is_none())
+            .filter_map(Live::unserved)
+            .collect();
+        let (before, after) =
+            (self.read(before).await?, [self.read(after).await?, unserved].concat());
         let is_same = |a: &ObjectId, b: &ObjectId| {
             (&a.resource.group, &a.resource.kind, &a.namespace, &a.name)
                 == (&b.resource.group, &b.resource.kind, &b.namespace, &b.name)
@@ -96,7 +102,7 @@ impl Objects<'_> {
         }
         let dropped =
             before.iter().filter(|old| !after.iter().any(|new| is_same(&new.id, &old.id)));
-        changes.extend(dropped.filter(|it| it.outlives(self.release)).map(|it| (it, Value::Null)));
+        changes.extend(dropped.filter(|it| it.is_doomed()).map(|it| (it, Value::Null)));
         shown(changes, redactor)
     }
 

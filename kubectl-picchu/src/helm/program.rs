@@ -99,12 +99,10 @@ impl Call<'_> {
         deployment: &Deployment,
         rehearsal: bool,
     ) -> io::Result<Said> {
-        let Deployment { installs, chart, values, marks, server_side, replaces, wait, .. } =
-            deployment;
+        let Deployment { installs, marks, server_side, replaces, wait, .. } = deployment;
         let labels: Vec<_> =
             marks.labels().iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let mut flags = vec![format!("--labels={}", labels.join(",")), "--values=-".into()];
-        flags.extend(values.integers().0.iter().map(|setting| format!("--set={setting}")));
+        let mut flags = vec![format!("--labels={}", labels.join(","))];
         flags.extend(self.method(*server_side, *wait && !rehearsal));
         if *installs {
             flags.extend((marks.revision > 1).then(|| "--replace".into()));
@@ -121,13 +119,30 @@ impl Call<'_> {
         if rehearsal {
             flags.extend(["--dry-run=server".into(), "--output=json".into()]);
         }
+        self.with_chart(if *installs { "install" } else { "upgrade" }, flags, deployment).await
+    }
+
+    /// Prints the manifest and the CRDs, without asking the cluster.
+    pub(super) async fn template(&self, deployment: &Deployment) -> io::Result<Said> {
+        self.with_chart("template", vec!["--include-crds".into(), "--no-hooks".into()], deployment)
+            .await
+    }
+
+    async fn with_chart(
+        &self,
+        verb: &str,
+        mut flags: Vec<String>,
+        Deployment { chart, values, .. }: &Deployment,
+    ) -> io::Result<Said> {
+        flags.push("--values=-".into());
+        flags.extend(values.integers().0.iter().map(|setting| format!("--set={setting}")));
         let bench = chart.was_folder.then(|| self.helm.workshop.bench()).transpose()?;
         let path = match &bench {
             Some(bench) => charts::unpack(&chart.archive, bench.path())?,
             None => chart.archive.clone(),
         };
-        let mut command = self.command(if *installs { "install" } else { "upgrade" }, &flags);
-        self.run(command.arg(path), json!(values.tree).to_string().as_bytes()).await
+        self.run(self.command(verb, &flags).arg(path), json!(values.tree).to_string().as_bytes())
+            .await
     }
 
     pub(super) async fn roll_back(&self, rollback: &Rollback) -> io::Result<Said> {

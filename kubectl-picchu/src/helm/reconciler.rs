@@ -34,6 +34,13 @@ pub(crate) enum Pick {
 }
 
 impl Pick {
+    pub(crate) fn is_single(&self) -> bool {
+        match self {
+            Self::Stored(scope) => scope.name.is_some(),
+            Self::Files(filing) => filing.len() == 1,
+        }
+    }
+
     pub(crate) fn spans_namespaces(&self) -> bool {
         match self {
             Self::Stored(scope) => scope.namespace.is_none(),

@@ -100,6 +100,10 @@ struct StoredFile {
 }
 
 impl Release {
+    pub(super) fn of_manifest(manifest: String) -> Self {
+        Self { manifest, ..Self::default() }
+    }
+
     pub(super) fn objects(&self, owner: &ObjectId) -> Result<Vec<Rendered>, String> {
         let documents = yaml::manifest(&self.manifest);
         let mut pending = documents.map_err(|why| format!("the release's manifest {why}"))?;
@@ -121,7 +125,12 @@ impl Release {
         let files = templates.into_iter().chain(files).flatten();
         let files = files.map(|file| (file.name, Digest::of(file.data.unwrap_or_default().0)));
         Record {
-            chart: Contents { metadata, defaults: tree(values), files: files.collect() },
+            chart: Contents {
+                metadata,
+                defaults: tree(values),
+                files: files.collect(),
+                reads_files: false,
+            },
             config: tree(self.config),
             objects,
             server_side: self.apply_method == "ssa",

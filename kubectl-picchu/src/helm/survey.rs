@@ -83,7 +83,14 @@ impl<'a> Survey<'a> {
             allows_local_files,
         };
         let wanted = inputs.gather(declared).await?;
-        let mut presence = Presence { wanted, history, record: None, lease: None, drifted: vec![] };
+        let mut presence = Presence {
+            wanted,
+            history,
+            record: None,
+            lease: None,
+            drifted: vec![],
+            dependents: vec![],
+        };
         if !subject.is_known_by_labels(&presence.wanted, &presence.history, self.snapshot) {
             self.look_closer(connection, &subject.id, &mut presence).await.map_err(explain)?;
         }
@@ -104,6 +111,9 @@ impl<'a> Survey<'a> {
             let watched = watched.as_ref().map_err(|why| Fault::Failed(why.clone()))?;
             let objects = self.objects(connection, release).await?;
             presence.drifted = objects.drifted(watched, &presence.wanted.declared).await?;
+        }
+        if let Some(inherited) = presence.inherited() {
+            presence.dependents = self.objects(connection, release).await?.read(inherited).await?;
         }
         if presence.may_need_a_turn(self.snapshot.intent) {
             presence.lease = connection.get(&lease_id(release)).await?;
@@ -143,20 +153,24 @@ impl<'a> Survey<'a> {
         let (connection, release) =
             (&self.caller.acting_as(subject.identity().as_ref())?, &subject.id);
         let history = self.history(connection, subject).await?;
-        let mut known = vec![];
-        if let Some(head) = history.latest() {
-            known =
-                records::read(connection, release, head).await?.objects.map_err(Fault::Failed)?;
+        let (mut known, mut chart) = (vec![], None);
+        let is_uninstalled = history.latest().is_none_or(|head| head.phase == Phase::Uninstalled);
+        // Helm deletes what the latest revision names. After a failed upgrade, that is not all.
+        let newest_first = history.recent().iter().rev();
+        for head in newest_first.take(if is_uninstalled { usize::MAX } else { 1 }) {
+            let record = records::read(connection, release, head).await?;
+            chart.get_or_insert(record.chart.metadata.name);
+            known.extend(record.objects.map_err(Fault::Failed)?);
         }
-        let mut survivors = vec![];
-        if history.latest().is_none_or(|head| head.phase == Phase::Uninstalled) {
-            known.extend(subject.published_objects());
-            let mut seen = HashSet::new();
-            survivors = self.objects(connection, release).await?.read(&known).await?;
-            survivors.retain(|live| seen.insert(live.id.clone()) && live.outlives(release));
-        }
+        known.extend(subject.published_objects().filter(|_| is_uninstalled));
+        let (mut objects, mut seen) =
+            (self.objects(connection, release).await?.read(&known).await?, HashSet::new());
+        objects.retain(|live| seen.insert(live.id.clone()));
+        let taken = objects.iter().filter(|live| live.is_anothers(release) && live.is_doomed());
+        let taken = taken.map(|live| live.id.clone()).collect();
+        objects.retain(|live| is_uninstalled && live.outlives(release));
         let lease = connection.get(&lease_id(release)).await?;
-        Ok(Remains { history, lease, survivors, namespace_terminating })
+        Ok(Remains { history, lease, chart, survivors: objects, taken, namespace_terminating })
     }
 
     /// Only a listing that succeeds can show that a release is absent.

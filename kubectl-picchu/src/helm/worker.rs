@@ -92,7 +92,7 @@ impl Worker {
             redactor: operation.redactor.clone(),
             counted: false,
         };
-        let error = match job.run(&operation.step, &self.holder, mode).await {
+        let error = match Box::pin(job.run(&operation.step, &self.holder, mode)).await {
             Ok(performed) => Ok(performed),
             Err(fault @ Fault::Refused(_)) if !fault.is_race() => Err(job.told(&fault.to_string())),
             Err(Fault::Failed(why)) => Err(job.told(&why)),
@@ -151,18 +151,26 @@ impl Job<'_> {
     async fn run(&mut self, step: &Step, holder: &str, mode: Mode) -> Result<Performed, Fault> {
         let mut performed = Performed::default();
         if mode.diff || mode.dry_run == DryRun::Server {
-            performed.diff = self.preview(step).await?.filter(|_| mode.diff);
+            match self.preview(step).await {
+                // The real run says what is wrong, if anything is.
+                Err(Fault::Failed(why)) if mode.dry_run == DryRun::None => {
+                    performed.warnings.push(format!("no diff: {}", self.told(&why)));
+                }
+                diff => performed.diff = diff?.filter(|_| mode.diff),
+            }
         }
         if mode.dry_run != DryRun::None {
             return Ok(performed);
         }
-        let claim = Claim { connection: self.connection, release: self.release, holder };
+        let signs_failure = matches!(step, Step::Uninstall { .. });
+        let claim =
+            Claim { connection: self.connection, release: self.release, holder, signs_failure };
         let remarks = match step {
             Step::Deploy(turn, deployment) => {
                 claim.during(turn, Box::pin(self.deploy(deployment))).await?
             }
             Step::RollBack(turn, rollback, marks) => {
-                claim.during(turn, self.roll_back(rollback, marks)).await?
+                claim.during(turn, Box::pin(self.roll_back(rollback, marks))).await?
             }
             Step::Unlock(turn, head) => {
                 claim.during(turn, records::abandon(self.connection, head)).await?;
@@ -172,11 +180,15 @@ impl Job<'_> {
                 claim.during(turn, self.repair(drifted)).await?;
                 String::new()
             }
-            Step::Uninstall { hooks } => success(self.helm.uninstall(*hooks).await)?.err,
+            Step::Uninstall { turn, namespace_terminating: true } => {
+                claim.unless_overtaken(turn, self.uninstall(false)).await?
+            }
+            Step::Uninstall { turn, .. } => claim.during(turn, self.uninstall(true)).await?,
         };
         let remarks = self.told(&remarks);
-        performed.warnings =
-            remarks.lines().take(MOST_WARNINGS).map(|it| format!("helm: {it}")).collect();
+        performed
+            .warnings
+            .extend(remarks.lines().take(MOST_WARNINGS).map(|it| format!("helm: {it}")));
         Ok(performed)
     }
 
@@ -185,15 +197,31 @@ impl Job<'_> {
         let objects = Objects { connection: self.connection, discovery, release: self.release };
         Ok(match step {
             Step::Deploy(_, deployment) => {
-                let printed = success(self.helm.deploy(deployment, true).await)?.out;
-                let release: Release = serde_json::from_slice(&printed)
-                    .map_err(|_| Fault::Failed("helm's dry run printed no release".into()))?;
-                let after = release.objects(self.release).map_err(Fault::Failed)?;
+                let after =
+                    self.render(deployment).await?.objects(self.release).map_err(Fault::Failed)?;
                 Some(objects.upgrade_diff(&deployment.present, &after, &self.redactor).await?)
             }
             Step::Repair(_, drifted) => Some(objects.repair_diff(drifted, &self.redactor).await?),
             Step::RollBack(..) | Step::Unlock(..) | Step::Uninstall { .. } => None,
         })
+    }
+
+    async fn render(&self, deployment: &Deployment) -> Result<Release, Fault> {
+        match success(self.helm.deploy(deployment, true).await) {
+            // A dry run does not install the chart's CRDs, and then misses them.
+            Err(Fault::Failed(why))
+                if deployment.installs && why.contains("ensure CRDs are installed") =>
+            {
+                let printed = success(self.helm.template(deployment).await)?.out;
+                Ok(Release::of_manifest(String::from_utf8_lossy(&printed).into()))
+            }
+            said => serde_json::from_slice(&said?.out)
+                .map_err(|_| Fault::Failed("helm's dry run printed no release".into())),
+        }
+    }
+
+    async fn uninstall(&self, hooks: bool) -> Result<String, Fault> {
+        Ok(success(self.helm.uninstall(hooks).await)?.err)
     }
 
     /// Gives helm's warnings. A failure is counted on its record, so that every later run knows of it.
@@ -206,23 +234,25 @@ impl Job<'_> {
         let Some(head) = self.settled(is_ours).await?.filter(|it| it.phase == Phase::Failed) else {
             return Err(error);
         };
-        let record = records::read(self.connection, self.release, &head).await?;
-        self.redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
         let (count, at) = (deployment.failures.saturating_add(1), Timestamp::now());
         let failure = deployment.marks.inputs.map(|inputs| Failure { inputs, count, at });
         let marks = Marks { failure, ..deployment.marks.clone() };
-        self.mark(&head, &marks).await?;
-        self.counted = true;
-        let Some(rollback) = &deployment.fallback else { return Err(error) };
+        let record = records::read(self.connection, self.release, &head).await?;
+        self.redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
         // The cause is cut short here, so that the limit on a message spares the outcome.
-        let cause: String =
-            self.told(&error.to_string()).chars().take(LONGEST_MESSAGE / 2).collect();
-        Err(Fault::Failed(match self.roll_back(rollback, &marks).await {
-            Ok(_) => format!("{cause}\nrolled back to revision {}", rollback.to),
-            Err(fault) => {
-                format!("{cause}\nthe rollback to revision {} failed too: {fault}", rollback.to)
-            }
-        }))
+        let mut lines =
+            vec![self.told(&error.to_string()).chars().take(LONGEST_MESSAGE / 2).collect()];
+        match self.mark(&head, &marks).await {
+            Ok(()) => self.counted = true,
+            Err(fault) => lines.push(format!("cannot count the failure: {fault}")),
+        }
+        if let Some(rollback @ Rollback { to, .. }) = &deployment.fallback {
+            lines.push(match self.roll_back(rollback, &marks).await {
+                Ok(_) => format!("rolled back to revision {to}"),
+                Err(fault) => format!("in the rollback to revision {to}: {fault}"),
+            });
+        }
+        Err(Fault::Failed(lines.join("\n")))
     }
 
     /// The new record takes over the failure from the one that has the marks `failed`.
@@ -232,8 +262,10 @@ impl Job<'_> {
         let is_ours =
             |head: &Head| head.revision == revision && head.phase != Phase::PendingUpgrade;
         if let Some(head) = self.settled(is_ours).await? {
-            let inputs = rollback.inputs.filter(|_| head.phase == Phase::Deployed);
-            self.mark(&head, &Marks { revision, inputs, ..failed.clone() }).await?;
+            let good = rollback.marks.as_ref();
+            let inputs = good.and_then(|it| it.inputs).filter(|_| head.phase == Phase::Deployed);
+            let secret_places = good.unwrap_or(failed).secret_places.clone();
+            self.mark(&head, &Marks { revision, inputs, secret_places, ..failed.clone() }).await?;
         }
         Ok(result?.err)
     }

@@ -63,6 +63,8 @@ pub struct Contents {
     pub defaults: Map<String, Value>,
     /// Each file, by its path inside the chart.
     pub files: BTreeMap<String, Digest>,
+    /// Whether a schema in it may have Helm read a file of the machine that it runs on.
+    pub reads_files: bool,
 }
 
 /// The files that a release record holds in another form.
@@ -93,6 +95,6 @@ pub struct Chart {
     pub contents: Contents,
     /// Its archive, in the cache.
     pub archive: PathBuf,
-    /// Whether it was a folder, to which Helm has yet to apply `.helmignore`.
+    /// Whether it was a folder, so that Helm is to get one, and apply `.helmignore`.
     pub was_folder: bool,
 }

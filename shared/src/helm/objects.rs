@@ -2,13 +2,13 @@
 
 use base64::prelude::*;
 use json_patch::jsonptr::Pointer;
-use kube::core::{ObjectMeta, TypeMeta};
+use kube::core::{ApiResource, ObjectMeta, TypeMeta};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{declared::Declared, redact::Redactor, status::ObjectName};
 use crate::{
-    plan::{ObjectId, Seen},
+    plan::{Action, Change, ObjectId, Seen},
     text::stated,
 };
 
@@ -111,6 +111,13 @@ pub struct Live {
 }
 
 impl Live {
+    /// An object of a kind that the cluster does not have yet.
+    pub fn unserved(object: &Rendered) -> Option<Self> {
+        let resource = ApiResource::from_gvk(&(&object.types).try_into().ok()?);
+        let id = ObjectId { resource, namespace: object.namespace(), name: object.name().into() };
+        Some(Self { id, wanted: object.object.clone(), actual: None })
+    }
+
     fn metadata(&self) -> Option<ObjectMeta> {
         ObjectMeta::deserialize(&self.actual.as_ref()?["metadata"]).ok()
     }
@@ -123,6 +130,17 @@ impl Live {
     /// If it is a Secret, the values that the cluster has in it.
     pub fn secrets(&self) -> impl Iterator<Item = Value> {
         self.actual.iter().flat_map(|actual| secrets(&self.id.resource.kind, actual))
+    }
+
+    /// Removes its reference to an owner, if it has one.
+    pub(super) fn without_owner(&self, uid: &str) -> Option<Action> {
+        let metadata = self.metadata()?;
+        let (its, others): (Vec<_>, Vec<_>) =
+            metadata.owner_references.iter().flatten().partition(|it| it.uid == uid);
+        let patch =
+            Change::Patch((&metadata).into(), json!({ "metadata": { "ownerReferences": others } }));
+        (!its.is_empty())
+            .then(|| Action::new(self.id.clone(), patch, "freed of its owner reference"))
     }
 
     pub(super) fn is_terminating(&self) -> bool {
@@ -146,11 +164,14 @@ impl Live {
         self.owner().is_some() && !self.belongs_to(release)
     }
 
+    /// Whether Helm deletes it once it is no longer wanted. Helm 3 does not ask whose it is.
+    pub fn is_doomed(&self) -> bool {
+        !is_kept(&self.wanted) && self.actual.as_ref().is_some_and(|actual| !is_kept(actual))
+    }
+
     /// Whether an uninstall of `release` is not over while it is there.
     pub fn outlives(&self, release: &ObjectId) -> bool {
-        self.belongs_to(release)
-            && !is_kept(&self.wanted)
-            && !self.actual.as_ref().is_some_and(is_kept)
+        self.belongs_to(release) && self.is_doomed()
     }
 
     /// Whether every field that is wanted is there, spelt alike. If not, it may still be as wanted:

@@ -36,16 +36,17 @@ pub enum Step {
     /// Installs or upgrades it.
     Deploy(Turn, Box<Deployment>),
     /// Undoes a failed upgrade whose run was cut off before it could.
-    RollBack(Turn, Rollback, Marks),
+    RollBack(Turn, Box<Rollback>, Marks),
     /// Marks an abandoned revision as failed, so that Helm accepts another.
     Unlock(Turn, Box<Head>),
     /// Puts objects back as the chart has them.
     Repair(Turn, Vec<Live>),
-    /// Deletes its objects, and keeps its records until they are gone. It takes no Lease, since none
-    /// can be created in a namespace that is being deleted.
+    /// Deletes its objects, and keeps its records until they are gone.
     Uninstall {
-        /// Whether hooks can run.
-        hooks: bool,
+        /// What it rests on.
+        turn: Turn,
+        /// Whether its namespace is being deleted, so that neither a Lease nor a hook can be created.
+        namespace_terminating: bool,
     },
 }
 
@@ -90,8 +91,8 @@ pub struct Deployment {
 pub struct Rollback {
     /// That revision.
     pub to: u32,
-    /// What it was made from.
-    pub inputs: Option<Inputs>,
+    /// Its labels.
+    pub marks: Option<Marks>,
     /// As in [`Deployment`].
     pub server_side: bool,
     /// As in [`Deployment`].

@@ -313,11 +313,13 @@ fn archive(text: &str) -> Result<Place, Advice> {
 fn git_remote(text: &str) -> Result<GitRemote, Advice> {
     const ADVICE: Advice = "use an http, https, ssh or file URL, or USER@HOST:PATH";
     let transport = if text.contains("://") {
-        let url = Url::parse(text).or(Err(ADVICE))?;
+        let mut url = Url::parse(text).or(Err(ADVICE))?;
         match url.scheme() {
             _ if url.password().is_some() => return Err(NO_PASSWORD),
             // git gets the address as it was read here, so that both mean the same host.
             "http" | "https" => {
+                // A user name may be a token. The one that counts is the Secret's.
+                url.set_username("").or(Err(ADVICE))?;
                 return Ok(GitRemote { address: url.to_string(), transport: Transport::Http(url) });
             }
             "ssh" => Transport::Ssh,

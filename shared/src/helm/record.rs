@@ -120,6 +120,8 @@ pub struct Marks {
     pub declared: bool,
     /// Whom it was installed as.
     pub service_account: Option<String>,
+    /// A hash of the paths of its values that came from Secrets.
+    pub secret_places: String,
 }
 
 impl Marks {
@@ -131,6 +133,7 @@ impl Marks {
             failure: Failure::read(label(keys::HELM_FAILURE)),
             declared: label(keys::HELM_DECLARED) == "true",
             service_account: stated(label(keys::HELM_SERVICE_ACCOUNT)),
+            secret_places: label(keys::HELM_SECRET_PLACES).into(),
         })
     }
 
@@ -140,6 +143,7 @@ impl Marks {
             (keys::HELM_REVISION, self.revision.to_string()),
             (keys::HELM_INPUTS, self.inputs.map(|it| it.to_string()).unwrap_or_default()),
             (keys::HELM_FAILURE, self.failure.map(|it| it.to_string()).unwrap_or_default()),
+            (keys::HELM_SECRET_PLACES, self.secret_places.clone()),
             (keys::HELM_DECLARED, self.declared.to_string()),
             (keys::HELM_SERVICE_ACCOUNT, self.service_account.clone().unwrap_or_default()),
         ])
@@ -168,15 +172,17 @@ impl Head {
     pub fn read(metadata: &ObjectMeta) -> Option<Self> {
         let (labels, name) = (metadata.labels.as_ref()?, metadata.name.as_ref()?);
         let (release, revision) = name.strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?;
-        let modified = labels.get("modifiedAt").and_then(|it| it.parse().ok());
-        let modified = modified.and_then(|it| Timestamp::from_second(it).ok());
+        // Helm copies its label modifiedAt from the revision before, so only the API server's times count.
+        let writes =
+            metadata.managed_fields.iter().flatten().filter_map(|entry| entry.time.as_ref());
+        let changed = writes.chain(&metadata.creation_timestamp).map(|time| time.0).max()?;
         Some(Self {
             id: ObjectId::named::<Secret>(metadata.namespace.as_ref()?, name),
             seen: metadata.into(),
             release: release.into(),
             revision: revision.parse().ok()?,
             phase: labels.get("status").and_then(|it| it.parse().ok()).unwrap_or(Phase::Unknown),
-            changed: modified.or(metadata.creation_timestamp.as_ref().map(|it| it.0))?,
+            changed,
             labels: Marks::read(labels),
         })
     }
@@ -225,6 +231,20 @@ impl History {
     pub fn is_at(&self, inputs: Inputs) -> bool {
         let deployed = self.latest().filter(|head| head.phase == Phase::Deployed);
         deployed.and_then(|head| head.marks()?.inputs) == Some(inputs)
+    }
+
+    /// The labels of the last revision that picchu made.
+    pub(super) fn last_marks(&self) -> Option<&Marks> {
+        self.0.iter().rev().find_map(Head::marks)
+    }
+
+    /// The revisions whose objects may exist: those from the last that succeeded on.
+    pub fn recent(&self) -> &[Head] {
+        let good = self
+            .0
+            .iter()
+            .rposition(|head| matches!(head.phase, Phase::Deployed | Phase::Superseded));
+        &self.0[good.unwrap_or(0)..]
     }
 
     /// The labels that picchu last wrote, if a HelmRelease has ever declared it.
@@ -289,6 +309,7 @@ mod tests {
             failure: Some(failure),
             declared: true,
             service_account: Some("deployer".into()),
+            secret_places: "0123456789abcdef".into(),
         };
         let stored = json!({
             "picchu.medium.engineering/revision": "12",
@@ -296,6 +317,7 @@ mod tests {
             "picchu.medium.engineering/failure": "3778ddf0ed7f2417836eb805358f5e3c.2.1800000000",
             "picchu.medium.engineering/declared-in-cluster": "true",
             "picchu.medium.engineering/service-account": "deployer",
+            "picchu.medium.engineering/secret-places": "0123456789abcdef",
         });
         assert_eq!(json!(marks.labels()), stored);
         assert_eq!(Marks::read(&serde_json::from_value(stored).unwrap()), Some(marks));

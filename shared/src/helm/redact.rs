@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use base64::prelude::*;
 use serde_json::Value;
+use url::form_urlencoded::byte_serialize;
 
 /// A shorter secret is hidden only where it is a whole value, or no message could be read.
 const SHORTEST_INSIDE_TEXT: usize = 4;
@@ -45,8 +46,24 @@ impl Redactor {
     fn add(&mut self, secret: &Value, age: Age) {
         let Some(text) = scalar(secret) else { return };
         let quoted = Value::from(&*text).to_string();
-        let forms =
-            [BASE64_STANDARD.encode(&text), quoted[1..quoted.len() - 1].into(), text.clone()];
+        let quoted = &quoted[1..quoted.len() - 1];
+        let in_gos_json =
+            quoted.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e");
+        let in_query = String::from_iter(byte_serialize(text.as_bytes()))
+            .replace("%7E", "~")
+            .replace('*', "%2A");
+        // Go prints 12345678 as 1.2345678e+07.
+        let float = secret.as_f64().filter(|it| it.abs() >= 1e6).map(|it| format!("{it:e}"));
+        let mantissa =
+            float.and_then(|it| Some(it.split_once('e')?.0.to_owned() + "e+")).unwrap_or_default();
+        let forms = [
+            BASE64_STANDARD.encode(&text),
+            quoted.into(),
+            in_gos_json,
+            in_query,
+            mantissa,
+            text.clone(),
+        ];
         let lines = text.lines().map(|line| line.trim().into());
         for form in forms.into_iter().chain(lines).filter(|form: &String| !form.is_empty()) {
             let known = self.secrets.entry((Reverse(form.len()), form)).or_insert(age);
@@ -102,21 +119,28 @@ mod tests {
     #[test]
     fn a_secret_is_hidden_in_each_form_that_a_template_gives_it() {
         let mut redactor = Redactor::default();
-        for secret in
-            [json!("p\"ssword"), json!("first line\nsecond line\n"), json!(42), json!(true)]
-        {
+        for secret in [
+            json!("p\"ssword"),
+            json!("first line\nsecond line\n"),
+            json!(42),
+            json!(true),
+            json!("a&b c~"),
+            json!(12_345_678),
+        ] {
             redactor.hide(&secret);
         }
         let mut object = json!({
             "url": "db://u:p\"ssword@host",
             "forms": ["cCJzc3dvcmQ=", "{\"p\":\"p\\\"ssword\"}", "  first line\n  second line"],
-            "short": [42, "42", "1042", true],
+            "escaped": ["p=a%26b+c~", r"a\u0026b c~", "1.2345678e+07"],
+        "short": [42, "42", "1042", true],
         });
         redactor.json(&mut object);
         let expected = json!({
             "url": "db://u:(hidden)@host",
             "forms": ["(hidden)", "{\"p\":\"(hidden)\"}", "  (hidden)\n  (hidden)"],
-            "short": ["(hidden)", "(hidden)", "1042", true],
+            "escaped": ["p=(hidden)", "(hidden)", "(hidden)07"],
+        "short": ["(hidden)", "(hidden)", "1042", true],
         });
         assert_eq!(object, expected);
     }

@@ -15,7 +15,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{finalizer::FINALIZER, options::SyncOptions, repo::Repo, status::Status};
+use super::{
+    finalizer::FINALIZER,
+    options::SyncOptions,
+    repo::{Repo, SourceKind},
+    status::Status,
+};
 use crate::crd::Foreign;
 
 /// The API group. Flux has a kind of the same name in another.
@@ -57,6 +62,13 @@ impl HelmRelease {
 
     pub(super) fn has_finalizer(&self) -> bool {
         self.finalizers().iter().any(|it| it == FINALIZER)
+    }
+
+    /// The chart that was last deployed from it, or else the one that it names. A git source names none.
+    pub(super) fn chart_name(&self) -> Option<&str> {
+        let named = (self.repo.source.kind.meaning() != Some(SourceKind::Git))
+            .then_some(&*self.repo.chart_name);
+        self.deployed_release().and_then(|deployed| deployed.chart.as_deref()).or(named)
     }
 
     /// The fields in use that the reference's own CRD would prune.

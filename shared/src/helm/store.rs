@@ -25,6 +25,10 @@ pub fn store(id: &ObjectId, file: &Value, stored: Option<&Value>) -> Option<Acti
         fields.remove(key);
         fields.extend(file.get(key).filter(|it| !it.is_null()).map(|it| (key.into(), it.clone())));
     }
+    // Whoever suspended it in the cluster is overruled only by a file that says so.
+    if stored.is_some_and(|it| it["sync"]["suspend"] == true) && file["sync"]["suspend"].is_null() {
+        json_patch::merge(&mut object, &json!({ "sync": { "suspend": true } }));
+    }
     let Some(stored) = stored else {
         return Some(Action::new(id.clone(), Change::Create(object), "created"));
     };

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{
+    chart::Digest,
     declared::{Declared, ValuesLayer},
     options::ValuesKind,
     redact::Redactor,
@@ -58,14 +59,35 @@ impl Values {
         merge(&mut self.tree, layer);
     }
 
+    /// A short hash of the places that Secrets fill, or nothing if they fill none.
+    pub(super) fn secret_places(&self) -> String {
+        let mut places = vec![];
+        visit(&self.secret, &mut |path, _| places.push(spelled(path)));
+        places.sort();
+        if places.is_empty() {
+            String::new()
+        } else {
+            hex::encode(&Digest::of(places.join("\0")).0[..8])
+        }
+    }
+
     /// Hides what came from Secrets, and what an earlier revision had in the same places.
-    pub fn redactor(&self, earlier: Option<&Tree>) -> Redactor {
+    ///
+    /// If its Secrets filled other places, nothing says which. Then each of its values that is gone is hidden.
+    pub(super) fn redactor(&self, earlier: &Tree, its_secret_places: &str) -> Redactor {
         let mut redactor = Redactor::default();
-        let earlier = earlier.cloned().map(Value::Object).unwrap_or_default();
+        let [before, now] = [earlier, &self.tree].map(|tree| Value::Object(tree.clone()));
         visit(&self.secret, &mut |path, value| {
-            at(&earlier, path).inspect(|old| redactor.hide_old(old));
+            at(&before, path).inspect(|old| redactor.hide_old(old));
             redactor.hide(value);
         });
+        if !its_secret_places.is_empty() && its_secret_places != self.secret_places() {
+            visit(earlier, &mut |path, old| {
+                if at(&now, path) != Some(old) {
+                    redactor.hide_old(old);
+                }
+            });
+        }
         redactor
     }
 
@@ -265,7 +287,12 @@ mod tests {
     fn a_secrets_present_and_former_values_are_hidden() {
         let values = values(&json!({}), &[(entry("Secret", "db.password"), json!("new-one"))]);
         let earlier = json!({ "db": { "password": "old-one", "user": "plain" } });
-        let text = values.redactor(earlier.as_object()).text("plain:old-one, plain:new-one");
+        let (earlier, places) = (earlier.as_object().unwrap(), values.secret_places());
+        let text = values.redactor(earlier, &places).text("plain:old-one, plain:new-one");
         assert_eq!(text, "plain:(hidden), plain:(hidden, new)");
+
+        let without = self::values(&json!({ "db": { "user": "plain" } }), &[]);
+        assert_eq!(without.redactor(earlier, &places).text("plain:old-one"), "plain:(hidden)");
+        assert_eq!(without.redactor(earlier, "").text("plain:old-one"), "plain:old-one");
     }
 }

@@ -55,9 +55,16 @@ impl VersionRange {
         candidates: impl IntoIterator<Item = T>,
         version_of: impl Fn(&T) -> &str,
     ) -> Option<T> {
+        // npm would count only the pre-releases of the very version that is named.
+        let previews = self
+            .text
+            .split_whitespace()
+            .any(|word| word != "-" && word.split('+').next().is_some_and(|it| it.contains('-')));
         let ranked = candidates.into_iter().filter_map(|candidate| {
             let text = version_of(&candidate);
-            let version = Version::parse(text).ok().filter(|it| self.range.satisfies(it));
+            let version = Version::parse(text)
+                .ok()
+                .filter(|it| self.range.satisfies_with_prerelease(it, previews));
             let rank = (text == self.text, version);
             (rank.0 || rank.1.is_some()).then_some((rank, candidate))
         });
@@ -83,6 +90,8 @@ mod tests {
             ("0.1 - 1.2.0", Some("1.2.0")),
             ("^0.9 || 1.2.x", Some("v1.2.5")),
             (">=2.1.0-0", Some("2.1.0-rc.1")),
+            (">=0.0.0-0", Some("2.1.0-rc.1")),
+            ("^1.0.0-0", Some("1.10.0+a")),
             (">2", None),
         ];
         for (range, expected) in cases {

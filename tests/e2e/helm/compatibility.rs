@@ -48,6 +48,9 @@ fn a_file_is_synced_with_no_crd_and_stored_where_there_is_one() -> Result<()> {
         "2 2"
     );
 
+    shop.patch("helmrelease shop", &json!({ "sync": { "suspend": true } })).ok()?;
+    sync("", json!({ "greeting": "later" })).exits(0, "settled: suspended")?;
+
     // A file that cannot be stored is not deployed, and holds up no other.
     let lost = shop.release("lost", &json!({ "metadata": { "namespace": "nowhere" } }));
     let both = list([lost, shop.release("found", &json!({}))]);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use picchu_tests::Helm;
 use serde_json::{Value, json};
 
-use super::Shop;
+use super::{Shop, refused};
 use crate::fixtures::{eventually, field, grant};
 
 impl Shop {
@@ -74,6 +74,7 @@ fn an_uninstall_is_over_only_when_its_objects_are_gone() -> Result<()> {
     uninstall.wait_to_say("waiting for configmap/slow to go")?;
     uninstall.kill();
     assert_eq!(shop.revisions("shop")?, "uninstalled");
+    shop.picchu("sync").exits(1, "its uninstall has begun")?;
     shop.picchu("uninstall shop --timeout 1s")
         .exits(2, "is left unfinished: waiting for configmap/slow")?;
     shop.patch("configmap slow", &json!({ "metadata": { "finalizers": null } })).ok()?;
@@ -134,5 +135,68 @@ fn a_renamed_release_is_reported_and_removed_only_on_request() -> Result<()> {
     shop.picchu("uninstall theirs").exits(1, "picchu did not install the release")?;
     shop.picchu("uninstall touched").ok()?;
     assert_eq!(shop.helm("list --short").ok()?, "new\ntheirs\n");
+    Ok(())
+}
+
+#[test]
+fn an_uninstall_takes_all_that_is_the_releases_and_nothing_else() -> Result<()> {
+    let shop = Shop::open(Helm::Three)?;
+    shop.promise_finalizers()?;
+    // A failed upgrade has dropped an object from the latest record, and not from the cluster.
+    shop.deploy("halfway", &json!({ "spec": { "replicas": 0 } }))?;
+    shop.declare("halfway", &json!({ "spec": refused() }))?;
+    shop.picchu("sync").exits(1, "99999")?;
+    shop.patch("helmrelease halfway --subresource status", &json!({ "status": null })).ok()?;
+    shop.picchu("uninstall halfway").exits(0, "deployment/halfway deleted")?;
+
+    shop.deploy("giver", &json!({}))?;
+    shop.kubectl("annotate configmap giver meta.helm.sh/release-name=taker --overwrite").ok()?;
+    shop.picchu("uninstall giver")
+        .exits(1, "Helm would delete configmap/giver, which another release has")?;
+
+    shop.deploy("replaced", &json!({}))?;
+    shop.depot.package("fork", "2.0.0")?;
+    shop.helm("uninstall replaced").ok()?;
+    shop.helm("install replaced").arg(shop.depot.file("fork-2.0.0.tgz")).ok()?;
+    shop.kubectl("delete helmrelease replaced --wait=false").ok()?;
+    let again = shop.picchu("sync -f -").input(&shop.release("replaced", &json!({})));
+    again.exits(1, "it is being deleted")?;
+    shop.picchu("sync replaced").exits(0, "it was not deployed from this HelmRelease")?;
+    assert_eq!(shop.helm("list --short").ok()?, "giver\nreplaced\n");
+    Ok(())
+}
+
+#[test]
+fn an_uninstall_waits_for_somebody_elses_and_retries_its_own() -> Result<()> {
+    let shop = Shop::open(Helm::Four)?;
+    let pod = json!({ "restartPolicy": "Never", "containers": [{ "name": "backup", "image": "backup" }] });
+    let metadata =
+        json!({ "name": "{{ .Release.Name }}", "annotations": { "helm.sh/hook": "pre-delete" } });
+    let hook = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod });
+    for name in ["ours", "theirs"] {
+        shop.deploy(name, &json!({ "spec": { "extra": [hook] }, "sync": { "timeout": "1s" } }))?;
+    }
+    for _ in 0..2 {
+        shop.picchu("uninstall ours").exits(1, "helmrelease/ours: uninstalling")?;
+    }
+    let _helm = shop.helm("uninstall theirs").start(shop.file("helm.log"))?;
+    let backup =
+        picchu_tests::wait_for("the hook", || field(&shop, "pod theirs", "{.metadata.uid}"))?;
+    shop.picchu("uninstall theirs --timeout 3s")
+        .exits(2, "somebody's helm has had revision 1 in uninstalling")?;
+    assert_eq!(field(&shop, "pod theirs", "{.metadata.uid}")?, backup);
+    Ok(())
+}
+
+#[test]
+fn the_objects_of_an_inherited_release_no_longer_go_with_its_helmrelease() -> Result<()> {
+    let shop = Shop::open(Helm::Four)?;
+    shop.helm("install shop tests/chart").ok()?;
+    shop.declare("shop", &json!({}))?;
+    let release = shop.get("helmrelease shop")?;
+    let owner = json!({ "apiVersion": release["apiVersion"], "kind": "HelmRelease", "name": "shop", "uid": release["metadata"]["uid"] });
+    shop.patch("configmap shop", &json!({ "metadata": { "ownerReferences": [owner] } })).ok()?;
+    shop.picchu("sync").exits(0, "configmap/shop freed of its owner reference")?;
+    assert_eq!(field(&shop, "configmap shop", "{.metadata.ownerReferences}")?, "");
     Ok(())
 }

@@ -151,6 +151,15 @@ fn a_chart_that_is_forged_escapes_or_is_too_large_never_reaches_helm() -> Result
         r#"holds chart "storefront", but repo.chartName is "other""#,
     )?;
 
+    let schema = shop.depot.file("shop.git/chart/values.schema.json");
+    fs::write(
+        &schema,
+        json!({ "$ref": format!("file://{}", shop.file("kubeconfig").display()) }).to_string(),
+    )?;
+    shop.depot.package("storefront", "2.0.0")?;
+    let prying = json!({ "source": archive(&shop.depot.url("open/storefront-2.0.0.tgz")) });
+    shop.refuses(&prying, "refers to a local file, which takes --allow-local-files")?;
+
     std::os::unix::fs::symlink(
         shop.file("kubeconfig"),
         shop.depot.file("shop.git/chart/templates/stolen"),
@@ -168,4 +177,30 @@ fn a_chart_that_is_forged_escapes_or_is_too_large_never_reaches_helm() -> Result
     shop.refuses(&local, "only with --allow-local-files")?;
     assert!(!shop.programs_run()?.contains("helm "));
     shop.picchu("sync refused --allow-local-files").exits(0, "is deployed").map(drop)
+}
+
+#[test]
+fn a_chart_that_brings_its_own_crd_can_be_previewed_and_installed() -> Result<()> {
+    let mut shop = Shop::open(Helm::Three)?;
+    let folder = shop.depot.file("shop.git/chart/crds");
+    fs::create_dir(&folder)?;
+    for (helm, name) in [(Helm::Three, "three"), (Helm::Four, "four")] {
+        let group = format!("{name}.example.org");
+        let version = json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": { "type": "object" } } });
+        let crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": { "name": format!("widgets.{group}") },
+            "spec": { "group": group, "names": { "kind": "Widget", "plural": "widgets" }, "scope": "Namespaced", "versions": [version] },
+        });
+        fs::write(folder.join("widgets.yaml"), crd.to_string())?;
+        shop.depot.package("storefront", "1.0.0")?;
+        shop.helm = helm;
+        let widget = json!({ "apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": { "name": "first" } });
+        shop.declare(name, &json!({ "spec": { "extra": [widget] } }))?;
+        shop.picchu(&format!("diff {name}")).exits(1, "+kind: Widget")?;
+        shop.picchu(&format!("sync {name} --diff")).exits(0, "+kind: CustomResourceDefinition")?;
+        shop.get(&format!("widgets.{group} first"))?;
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use kube::{Config, config::Kubeconfig};
 use kubectl_picchu::helm::{self, Options};
 use picchu::Requeue;
 use picchu_tests::Helm;
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{Shop, archive};
@@ -60,6 +61,17 @@ fn a_random_template_makes_no_second_revision_and_a_like_release_is_adopted() ->
     assert_eq!(shop.programs_run()?, "");
     shop.picchu("sync shop --force").exits(0, "as revision 2")?;
 
+    shop.patch("secret shop", &json!({ "immutable": true })).ok()?;
+    shop.declare("shop", &json!({ "sync": { "rollbackOnFailure": true } }))?;
+    shop.picchu("sync shop --force").exits(1, "field is immutable")?;
+
+    // Rollouts go on without helm.
+    shop.declare("new", &json!({}))?;
+    let mut watch =
+        shop.plugin("reconcile --watch --helm /nonexistent").start(shop.file("watch.log"))?;
+    watch.wait_to_say("cannot find /nonexistent")?;
+    watch.signal(Signal::INT)?;
+    assert_eq!(watch.finish()?, Some(0));
     let missing = shop.picchu("sync --force --helm /nonexistent").exits(2, "")?;
     let line = "error: cannot find /nonexistent; install Helm 3.13 or newer, or 4 (https://helm.sh), or name it with --helm\n";
     assert_eq!((&*missing.out, &*missing.err), ("", line));
@@ -96,6 +108,8 @@ fn values_from_secrets_reach_the_chart_and_nothing_else() -> Result<()> {
     shop.secret("database", &json!({ "word": "second-word" }))?;
     run("diff", 1, "-  url: db://shop:(hidden)@db\n+  url: db://shop:(hidden, new)@db")?;
     run("diff -o json", 1, "password: (hidden, new)")?;
+    shop.declare("shop", &json!({}))?;
+    run("diff", 1, "-  url: db://shop:(hidden)@db\n+  greeting: hello\n")?;
     // The API server quotes the name that it refuses.
     let named = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "_{{ .Values.password }}" } });
     shop.declare("shop", &json!({ "spec": { "extra": [named] }, "sync": { "valuesFrom": from } }))?;
@@ -161,13 +175,14 @@ fn one_run_follows_dependencies_and_a_failure_holds_up_only_its_dependents() -> 
         ("volume", json!({})),
         ("broken", json!({ "repo": { "source": archive(&shop.depot.url("open/missing.tgz")) } })),
         ("blocked", after("broken")),
+        ("boxed-in", after("blocked")),
         ("hen", after("egg")),
         ("egg", after("hen")),
         ("paused", json!({ "sync": { "suspend": true } })),
     ];
     shop.apply(&list(releases.iter().map(|(name, patch)| shop.release(name, patch))))?;
     let ran = shop
-        .plugin("reconcile --wait")
+        .plugin("reconcile --wait --timeout 1m")
         .exits(1, "hen failed: its sync.dependsOn leads back to it")?;
     let installed: Vec<_> =
         ran.out.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
@@ -185,7 +200,17 @@ fn one_run_follows_dependencies_and_a_failure_holds_up_only_its_dependents() -> 
     let waiting = "DependencyNotReady";
     assert_eq!(
         states,
-        ["Ready", waiting, "ReconcileError", "Ready", waiting, waiting, "Suspended", "Ready"]
+        [
+            "Ready",
+            waiting,
+            waiting,
+            "ReconcileError",
+            "Ready",
+            waiting,
+            waiting,
+            "Suspended",
+            "Ready"
+        ]
     );
 
     let config = Config::try_from(Kubeconfig::read_from(shop.file("kubeconfig"))?)?;

@@ -37,6 +37,7 @@ fn demo(args: &Args) -> Result<()> {
     let _readiness = Readiness::start(&lab)?;
     rollout(&lab)?;
     let _prometheus = rollback(&lab)?;
+    helm(&lab)?;
     if args.keep {
         let (kubeconfig, path) = (lab.file("kubeconfig"), Lab::path()?);
         say(&format!(
@@ -101,6 +102,18 @@ fn rollback(lab: &Lab) -> Result<Prometheus> {
     show(lab, "picchu reconcile revision/shop-v3 --wait", 1)?;
     show(lab, "picchu revision history shop", 0)?;
     Ok(prometheus)
+}
+
+fn helm(lab: &Lab) -> Result<()> {
+    say(
+        "\n# A Helm release needs no controller either. Somebody edits it by hand; a sync puts that right.",
+    )?;
+    let file = "-f manifests/examples/helm";
+    show(lab, &format!("picchu helmrelease sync {file}"), 0)?;
+    show(lab, "set image deployment storefront -n shop app=example.org/edited", 0)?;
+    show(lab, &format!("picchu helmrelease diff {file}"), 1)?;
+    show(lab, &format!("picchu helmrelease sync {file}"), 0)?;
+    show(lab, "picchu helmrelease status -A", 0)
 }
 
 fn configure(lab: &Lab, key: &str, value: &str) -> Result<()> {

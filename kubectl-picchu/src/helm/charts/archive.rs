@@ -1,35 +1,36 @@
-//! Chart archives: checking one before Helm sees it, and making one of a folder.
+//! Checking a chart's archive before Helm sees it.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Read},
     path::Path,
 };
 
-use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use flate2::read::MultiGzDecoder;
 use picchu::helm::planning::{Contents, Digest, whole_numbers};
 use serde_json::Value;
 use tar::{Archive, EntryType};
-use walkdir::WalkDir;
 
+use super::schema;
 use crate::helm::yaml;
 
 pub(super) const LARGEST: usize = 32 << 20;
 const LARGEST_UNPACKED: u64 = 100 << 20;
 const MOST_FILES: usize = 10_000;
 const DEEPEST_NESTING: usize = 8;
-/// The folder that a packed chart is in.
-const TOP: &str = "chart";
+/// Parsed, a file takes many times its size. Helm has the same limit.
+const LARGEST_PARSED: usize = 5 << 20;
 
 /// What a chart has used of its limits, with its subcharts.
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     bytes: u64,
     files: usize,
+    reads_files: bool,
 }
 
 impl Tally {
-    fn add(&mut self, size: u64) -> Result<(), String> {
+    pub(super) fn add(&mut self, size: u64) -> Result<(), String> {
         (self.bytes, self.files) = (self.bytes.saturating_add(size), self.files + 1);
         if self.bytes > LARGEST_UNPACKED {
             return Err(format!(
@@ -66,6 +67,13 @@ impl Tally {
             }
             let mut content = vec![];
             entry.read_to_end(&mut content).map_err(damaged)?;
+            let is_schema = path.ends_with("values.schema.json");
+            if content.len() > LARGEST_PARSED
+                && (is_schema || ["Chart.yaml", "values.yaml"].contains(&&*path))
+            {
+                return Err(format!("{path} passes the limit of {} MiB", LARGEST_PARSED >> 20));
+            }
+            self.reads_files |= is_schema && schema::may_read_files(&content);
             if is_subchart(&path) {
                 if depth == DEEPEST_NESTING {
                     return Err(format!("subcharts pass the limit of {DEEPEST_NESTING} levels"));
@@ -79,14 +87,14 @@ impl Tally {
     }
 }
 
-/// An entry's path without the chart's own folder.
+/// An entry's path without the chart's own folder, which for Helm may be a dot.
 fn inside(name: &str) -> Result<String, String> {
-    let parts: Vec<_> = name.split('/').filter(|part| !["", "."].contains(part)).collect();
-    let has_drive = parts.iter().take(2).any(|part| part.len() == 2 && part.ends_with(':'));
-    if name.starts_with('/') || parts.contains(&"..") || has_drive {
+    let parts = name.split('/');
+    let has_drive = parts.clone().take(2).any(|part| part.len() == 2 && part.ends_with(':'));
+    if name.starts_with('/') || parts.clone().any(|part| part == "..") || has_drive {
         return Err(format!("the archive's entry {name:.200?} leads out of the chart"));
     }
-    Ok(parts.get(1..).unwrap_or_default().join("/"))
+    Ok(Vec::from_iter(parts.skip(1).filter(|part| !["", "."].contains(part))).join("/"))
 }
 
 /// Helm unpacks these too.
@@ -98,7 +106,8 @@ fn is_subchart(path: &str) -> bool {
 
 pub(super) fn inspect(bytes: &[u8]) -> Result<Contents, String> {
     let (mut contents, mut chart_yaml, mut values_yaml) = (Contents::default(), None, vec![]);
-    Tally::default().scan(bytes, 0, &mut |path, content| {
+    let mut tally = Tally::default();
+    tally.scan(bytes, 0, &mut |path, content| {
         contents.files.insert(path.into(), Digest::of(&content));
         match path {
             "Chart.yaml" => chart_yaml = Some(content),
@@ -106,6 +115,7 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Contents, String> {
             _ => {}
         }
     })?;
+    contents.reads_files = tally.reads_files;
     let chart_yaml = chart_yaml.ok_or("there is no Chart.yaml in it")?;
     contents.metadata = yaml::first(&chart_yaml).map_err(|why| format!("its Chart.yaml {why}"))?;
     // They only help to recognise a release, and Helm says better what is wrong with them.
@@ -125,49 +135,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// Packs `folder` of `root`, always to the same bytes. A link may lead anywhere in `root`.
-pub(super) fn pack(root: &Path, folder: &Path) -> Result<Vec<u8>, String> {
-    let root = root.canonicalize().map_err(|error| error.to_string())?;
-    let chart = root.join(folder);
-    if !chart.join("Chart.yaml").exists() {
-        return Err(format!("there is no Chart.yaml in /{}", folder.display()));
-    }
-    let mut archive = tar::Builder::new(GzEncoder::new(vec![], Compression::fast()));
-    let mut tally = Tally::default();
-    let walk = WalkDir::new(&chart).follow_links(true).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
-        let entry = entry.map_err(|error| error.to_string())?;
-        let name = entry.path().strip_prefix(&chart).unwrap_or(entry.path());
-        let failed = |error: io::Error| format!("{}: {error}", name.display());
-        let real = entry.path().canonicalize().map_err(failed)?;
-        if !real.strip_prefix(&root).is_ok_and(|rest| rest.iter().all(|part| part != ".git")) {
-            return Err(format!(
-                "the link /{} leads out of the repository",
-                folder.join(name).display()
-            ));
-        }
-        let is_file = entry.file_type().is_file();
-        tally.add(if is_file { fs::metadata(&real).map_err(failed)?.len() } else { 0 })?;
-        if is_file {
-            let (content, mut header) = (fs::read(real).map_err(failed)?, tar::Header::new_gnu());
-            header.set_size(content.len() as u64);
-            header.set_mode(0o644);
-            archive
-                .append_data(&mut header, Path::new(TOP).join(name), &*content)
-                .map_err(failed)?;
-        }
-    }
-    archive.into_inner().and_then(GzEncoder::finish).map_err(|error| error.to_string())
-}
-
-/// Unpacks what [`pack`] made, and gives the chart's folder.
-pub(in crate::helm) fn unpack(archive: &Path, into: &Path) -> io::Result<std::path::PathBuf> {
-    Archive::new(MultiGzDecoder::new(File::open(archive)?)).unpack(into)?;
-    Ok(into.join(TOP))
-}
-
 #[cfg(test)]
 mod tests {
+    use flate2::{Compression, write::GzEncoder};
+
     use super::*;
 
     const CHART: (&str, &[u8]) = ("a/Chart.yaml", b"name: a\nversion: 1.0.0\nappVersion: 1.10\n");
@@ -193,7 +164,7 @@ mod tests {
     #[test]
     fn a_chart_is_known_by_its_files_and_not_by_its_folder() {
         let contents =
-            inspect(&archive(EntryType::Regular, &[CHART, ("./a/templates/x", b"")])).unwrap();
+            inspect(&archive(EntryType::Regular, &[CHART, ("./templates/./x", b"")])).unwrap();
         assert_eq!(contents.metadata.app_version.as_deref(), Some("1.10"));
         assert_eq!(Vec::from_iter(contents.files.keys()), ["Chart.yaml", "templates/x"]);
     }
@@ -213,8 +184,12 @@ mod tests {
     #[test]
     fn the_limits_count_subcharts() {
         let half = archive(EntryType::Directory, &vec![("b/", &b""[..]); MOST_FILES / 2]);
-        let both = [CHART, ("a/charts/b.tgz", &half), ("a/charts/c/charts/d.tgz", &half)];
+        let both = [CHART, ("a/charts/b.tgz", &half), ("./charts/d.tgz", &half)];
         assert!(refusal(&both).ends_with("the limit of 10000 files"));
+        assert_eq!(
+            refusal(&[CHART, ("a/values.yaml", &vec![0; LARGEST_PARSED + 1])]),
+            "values.yaml passes the limit of 5 MiB"
+        );
         let nest = |inner: Vec<u8>, _| archive(EntryType::Regular, &[("a/charts/a.tgz", &inner)]);
         let deep = (0..=DEEPEST_NESTING).fold(vec![], nest);
         assert!(inspect(&deep).unwrap_err().ends_with("the limit of 8 levels"));

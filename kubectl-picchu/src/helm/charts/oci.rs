@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use oci_client::{
     Client, Reference,
     client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
-    errors::OciDistributionError,
+    errors::{OciDistributionError, OciErrorCode},
     manifest::OciManifest,
     secrets::RegistryAuth,
 };
@@ -21,6 +21,7 @@ const CHART_LAYERS: [&str; 2] =
 const TAGS_A_PAGE: usize = 1000;
 const MOST_PAGES: usize = 200;
 
+#[derive(Clone)]
 pub(super) struct Repository {
     client: Client,
     login: RegistryAuth,
@@ -29,7 +30,7 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn open(
+    pub(super) async fn open(
         url: &Url,
         plain_http: bool,
         credentials: &Credentials,
@@ -48,6 +49,18 @@ impl Repository {
             ..ClientConfig::default()
         };
         let login = credentials.basic(url.authority());
+        if login.is_some() {
+            // The library would follow, and give the login to whichever server the last one names.
+            let scheme = if plain_http { "http" } else { "https" };
+            if web::redirects_away(&format!("{scheme}://{}/v2/", url.authority()), credentials)
+                .await
+            {
+                return Err(
+                    "it redirects to another server, and credentials do not follow; name that one"
+                        .into(),
+                );
+            }
+        }
         Ok(Self {
             client: Client::try_from(config).map_err(|error| web::cause(&error))?,
             login: login.map_or(RegistryAuth::Anonymous, |(user, password)| {
@@ -64,12 +77,15 @@ impl Repository {
     }
 
     /// The digest of the archive of the newest version in `range`.
-    pub(super) async fn choose(&self, range: &VersionRange) -> Result<Digest, String> {
+    pub(super) async fn choose(self, range: VersionRange) -> Result<Digest, String> {
         let version = if let Some(exact) = range.exact() {
             exact.to_owned()
         } else {
             let versions = self.versions().await?;
-            range.newest(&versions, |it| it).ok_or_else(|| none_in(range, versions.iter()))?.clone()
+            range
+                .newest(&versions, |it| it)
+                .ok_or_else(|| none_in(&range, versions.iter()))?
+                .clone()
         };
         let manifest = self.client.pull_manifest(&self.at(&version), &self.login).await;
         let layers = match manifest
@@ -90,8 +106,19 @@ impl Repository {
         for _ in 0..MOST_PAGES {
             let page =
                 self.client.list_tags(&repository, &self.login, Some(TAGS_A_PAGE), last.as_deref());
-            let (mut tags, known) =
-                (page.await.map_err(|error| self.explain(&error))?.tags, versions.len());
+            let (mut tags, known) = match page.await {
+                // Amazon's takes only a token of its own for where to go on. Its pages are full ones.
+                Err(OciDistributionError::RegistryError { envelope, .. })
+                    if versions.len() % TAGS_A_PAGE != 0
+                        && envelope
+                            .errors
+                            .iter()
+                            .any(|it| it.code == OciErrorCode::Unsupported) =>
+                {
+                    return Ok(versions);
+                }
+                page => (page.map_err(|error| self.explain(&error))?.tags, versions.len()),
+            };
             versions.extend(tags.iter().map(|tag| tag.replace('_', "+")));
             if versions.len() == known {
                 return Ok(versions);
@@ -102,20 +129,16 @@ impl Repository {
     }
 
     /// The library checks the digest as it reads.
-    pub(super) async fn pull(&self, digest: Digest) -> Result<Vec<u8>, String> {
-        let pull = async {
-            let (repository, digest) = (self.at("latest"), format!("sha256:{digest}"));
-            let blob = self.client.pull_blob_stream(&repository, digest.as_str()).await;
-            web::collect(blob.map_err(|error| self.explain(&error))?.stream, archive::LARGEST).await
-        };
-        let limit = web::LONGEST_FETCH;
-        tokio::time::timeout(limit, pull)
-            .await
-            .map_err(|_| format!("it took more than {limit:?}"))?
+    pub(super) async fn pull(self, digest: Digest) -> Result<Vec<u8>, String> {
+        let (repository, digest) = (self.at("latest"), format!("sha256:{digest}"));
+        let blob = self.client.pull_blob_stream(&repository, digest.as_str()).await;
+        web::collect(blob.map_err(|error| self.explain(&error))?.stream, archive::LARGEST).await
     }
 
     fn explain(&self, error: &OciDistributionError) -> String {
-        use OciDistributionError::{AuthenticationFailure, RegistryError, UnauthorizedError};
+        use OciDistributionError::{
+            AuthenticationFailure, RegistryError, ServerError, UnauthorizedError,
+        };
         match (error, &self.login) {
             (UnauthorizedError { .. } | AuthenticationFailure(_), RegistryAuth::Anonymous) => {
                 "the registry wants a login; name a Secret with user and password, or with \
@@ -130,6 +153,8 @@ impl Repository {
                     envelope.errors.iter().map(|it| it.message.as_str()).collect();
                 format!("the registry answered: {}", messages.join("; "))
             }
+            // After a redirect, its body may be that of any server that this machine can reach.
+            (ServerError { code, .. }, _) => format!("the registry answered {code}"),
             _ => match web::cause(error) {
                 cause if cause.contains("InvalidContentType") => {
                     "the registry has no TLS; set oci.plainHttp if that is meant".into()

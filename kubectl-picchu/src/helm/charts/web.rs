@@ -66,6 +66,16 @@ pub(super) async fn get(
     Err(format!("it redirects more than {MOST_REDIRECTS} times"))
 }
 
+/// Whether the server at `url` sends its callers to another. A failure is for the real request to tell.
+pub(super) async fn redirects_away(url: &str, credentials: &Credentials) -> bool {
+    let Ok(client) = client(credentials) else { return false };
+    let Ok(response) = client.get(url).send().await else { return false };
+    let next =
+        response.headers().get(LOCATION).and_then(|it| response.url().join(it.to_str().ok()?).ok());
+    response.status().is_redirection()
+        && next.is_some_and(|next| next.origin() != response.url().origin())
+}
+
 /// Each fetch has its own, so that one release's TLS settings never reach another's.
 fn client(credentials: &Credentials) -> Result<Client, String> {
     let authorities = Certificate::from_pem_bundle(credentials.authorities.as_bytes()).ok();

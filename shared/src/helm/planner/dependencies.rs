@@ -72,9 +72,10 @@ impl Snapshot {
             // A rehearsal never gets further, and should still show what would follow.
             (Some((_, Facts::Present(_))), _) if self.intent.rehearsal => true,
             (Some((subject, Facts::Present(presence))), _) => {
-                presence.is_current() && (subject.attempt.is_some() || !self.intent.force)
+                let is_through = subject.attempt.as_ref().is_some_and(|it| it.error.is_none());
+                presence.is_current() && (is_through || !self.intent.force)
             }
-            (Some((Subject { release: Some(release), .. }, Facts::Idle(_))), _) => {
+            (Some((Subject { release: Some(release), .. }, Facts::Idle(..))), _) => {
                 is_ready(release)
             }
             (Some((Subject { release: Some(_), .. }, _)), _) => false,

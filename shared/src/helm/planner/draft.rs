@@ -33,7 +33,7 @@ pub(super) struct Draft<'a> {
     pub inputs: Option<Inputs>,
     pub redactor: Redactor,
     /// To be made before the status is written.
-    pub first: Option<Action>,
+    pub early: Vec<Action>,
     /// To be made after it, so that the intent is on record.
     pub then: Vec<Action>,
 }
@@ -48,7 +48,7 @@ impl<'a> Draft<'a> {
             plan: Plan::idle(subject.id.clone(), Outcome::Settled, ""),
             inputs: None,
             redactor: Redactor::default(),
-            first: None,
+            early: vec![],
             then: vec![],
         }
     }
@@ -158,13 +158,16 @@ impl<'a> Draft<'a> {
         }
         let (name, namespace) = (&self.subject.id.name, self.subject.namespace());
         let verb = if *phase == Phase::Uninstalling { "finish it with" } else { "run" };
-        let way_out = format!("kubectl picchu helmrelease sync {name} -n {namespace} --unlock");
+        let command =
+            if self.snapshot.intent.purpose == Purpose::Uninstall { "uninstall" } else { "sync" };
+        let way_out =
+            format!("kubectl picchu helmrelease {command} {name} -n {namespace} --unlock");
         self.irreconcilable(&format!("{state}; if it is dead, {verb} {way_out}").into());
     }
 
     pub(super) fn finish(self) -> Plan {
         let write = self.stored().and_then(|release| self.status_write(release));
-        self.plan.then(self.first).then(write).then(self.then)
+        self.plan.then(self.early).then(write).then(self.then)
     }
 
     fn status_write(&self, release: &HelmRelease) -> Option<Action> {

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
 
 use crate::{
     helm::{
@@ -104,7 +105,7 @@ pub enum Task {
 /// What was found out.
 pub enum Facts {
     /// It is to be left alone, for this reason.
-    Idle(String),
+    Idle(Outcome, String),
     /// Something stands in the way.
     Trouble(Trouble),
     /// It is to be synced.
@@ -164,6 +165,8 @@ pub struct Presence {
     pub lease: Option<Lease>,
     /// The objects that differ from the record, if that was looked for.
     pub drifted: Vec<Live>,
+    /// Its objects, if they may have the HelmRelease as their owner.
+    pub dependents: Vec<Live>,
 }
 
 impl Presence {
@@ -189,6 +192,12 @@ impl Presence {
         !self.is_current() || !self.drifted.is_empty() || intent.force
     }
 
+    /// The objects of a release that the reference may have installed.
+    pub fn inherited(&self) -> Option<&[Rendered]> {
+        self.history.latest().filter(|head| head.labels.is_none())?;
+        self.record.as_ref()?.objects.as_deref().ok()
+    }
+
     /// The objects to look for drift in.
     pub fn watched(&self, intent: Intent) -> Option<&Result<Vec<Rendered>, String>> {
         let looks =
@@ -203,8 +212,12 @@ pub struct Remains {
     pub history: History,
     /// Its Lease.
     pub lease: Option<Lease>,
-    /// Its objects that are still there.
+    /// The name of its latest revision's chart.
+    pub chart: Option<String>,
+    /// Its objects that are still there after Helm has uninstalled it.
     pub survivors: Vec<Live>,
+    /// The objects that Helm would delete, though another release has taken them over.
+    pub taken: Vec<ObjectId>,
     /// Whether its namespace is being deleted.
     pub namespace_terminating: bool,
 }
@@ -252,12 +265,19 @@ impl Subject {
             let removes = intent.prune || intent.purpose == Purpose::Uninstall;
             return if removes { Task::Remove } else { Task::Known(Facts::Leftover) };
         };
-        let idle = |summary: &str| Task::Known(Facts::Idle(summary.into()));
+        let idle = |summary: &str| Task::Known(Facts::Idle(Outcome::Settled, summary.into()));
         match (release.is_being_deleted(), release.has_finalizer(), release.is_suspended()) {
             _ if intent.purpose == Purpose::Uninstall => Task::Remove,
             (true, false, _) => idle("it is being deleted, and has no finalizer of picchu's"),
             (true, true, true) => Task::Known(Facts::Abandoned("it is suspended".into())),
             (true, true, false) => Task::Remove,
+            (false, ..) if release.annotations().contains_key(keys::HELM_UNINSTALLING) => {
+                let (name, key) = (&self.id.name, keys::HELM_UNINSTALLING);
+                let summary = format!(
+                    "its uninstall has begun; finish it with helmrelease uninstall {name}, or remove the annotation {key}"
+                );
+                Task::Known(Facts::Idle(Outcome::Failed, summary))
+            }
             (false, _, true) if intent.purpose == Purpose::Sync => idle("suspended"),
             (false, ..) => match release.check().and_then(|it| self.confine(it)) {
                 Ok(declared) => Task::Sync(declared.into()),

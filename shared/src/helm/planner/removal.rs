@@ -2,37 +2,31 @@
 //!
 //! The records name the objects, so they are kept until those are gone.
 
+use serde_json::json;
+
 use super::{Draft, Purpose, Remains};
 use crate::{
     helm::{
         finalizer::without_finalizer,
-        operation::{Step, StepKind},
+        operation::{Step, StepKind, Turn},
         record::{Head, History, Phase},
         status::{Kind, Reason, Truth},
     },
+    keys,
     plan::{Action, Change, Outcome},
     text::listed,
 };
 
 impl Draft<'_> {
     pub(super) fn remove(&mut self, remains: &Remains) {
-        let Remains { history, lease, survivors, namespace_terminating } = remains;
-        if !self.owns(history) {
+        let Remains { history, lease, survivors, .. } = remains;
+        if !self.owns(remains) {
             return self.spare(history);
         }
         self.status.clear(Kind::Irreconcilable);
-        if self.turn(history, lease.as_ref()).is_none() {
-            return;
-        }
-        if history.latest().is_some_and(|head| head.phase != Phase::Uninstalled) {
-            return if let Some(error) =
-                self.attempt(StepKind::Uninstall).map(|attempt| attempt.error.as_deref())
-            {
-                self.fail(Reason::UninstallError, error.unwrap_or("somebody installed it again"));
-            } else {
-                let step = Step::Uninstall { hooks: !namespace_terminating };
-                self.take(step, "uninstalling".into(), "uninstalled");
-            };
+        let Some(turn) = self.turn(history, lease.as_ref()) else { return };
+        if let Some(head) = history.latest().filter(|head| head.phase != Phase::Uninstalled) {
+            return self.uninstall(remains, head, turn);
         }
         if !survivors.is_empty() {
             for live in survivors.iter().filter(|live| !live.is_terminating()) {
@@ -58,14 +52,54 @@ impl Draft<'_> {
         }
     }
 
+    fn uninstall(
+        &mut self,
+        Remains { lease, taken, namespace_terminating, .. }: &Remains,
+        head: &Head,
+        turn: Turn,
+    ) {
+        if let Some(attempt) = self.attempt(StepKind::Uninstall) {
+            let error = attempt.error.as_deref().unwrap_or("somebody installed it again");
+            return self.fail(Reason::UninstallError, error);
+        }
+        // An uninstall of picchu's that fails or is killed leaves its Lease.
+        let may_go_on = lease.is_some() || self.snapshot.intent.unlock || *namespace_terminating;
+        if head.phase == Phase::Uninstalling && !may_go_on {
+            return self.wait_for_helm(head);
+        }
+        if !taken.is_empty() {
+            let why = format!(
+                "Helm would delete {}, which another release has taken over",
+                listed(taken)
+            );
+            if *namespace_terminating {
+                return self.let_go(&why);
+            }
+            return self.fail(
+                Reason::UninstallError,
+                &format!("{why}; use helm uninstall if that is meant"),
+            );
+        }
+        if let Some(release) = self.stored().filter(|release| !release.is_being_deleted()) {
+            let note =
+                json!({ "metadata": { "annotations": { keys::HELM_UNINSTALLING: "true" } } });
+            let note = Change::Patch((&release.metadata).into(), note);
+            self.early.push(Action::new(self.subject.id.clone(), note, "annotated").routine());
+        }
+        let step = Step::Uninstall { turn, namespace_terminating: *namespace_terminating };
+        self.take(step, "uninstalling".into(), "uninstalled");
+    }
+
     /// A HelmRelease may have been refused for a release that has its name and is somebody else's.
     /// One that nothing declares is picchu's only as long as nobody has changed it by hand.
-    fn owns(&self, history: &History) -> bool {
+    fn owns(&self, Remains { history, chart, .. }: &Remains) -> bool {
         let Some(latest) = history.latest() else { return true };
         match &self.subject.release {
+            Some(_) if latest.marks().is_some() => true,
             Some(release) => {
-                release.deployed_release().is_some()
-                    || history.heads().iter().any(|head| head.labels.is_some())
+                let was_deployed = release.deployed_release().is_some() || latest.labels.is_some();
+                was_deployed
+                    && release.chart_name().is_none_or(|name| chart.as_deref() == Some(name))
             }
             None if self.snapshot.intent.purpose == Purpose::Uninstall => latest.labels.is_some(),
             None => latest.marks().is_some_and(|marks| marks.declared),
@@ -75,7 +109,7 @@ impl Draft<'_> {
     fn spare(&mut self, history: &History) {
         let (name, namespace) = (&self.subject.id.name, self.subject.namespace());
         if self.subject.release.is_some() {
-            self.let_go("it was never deployed from this HelmRelease");
+            self.let_go("it was not deployed from this HelmRelease");
         } else if history.declaration().is_some() {
             self.plan.summary = "left installed".into();
             self.plan.warnings.push(format!(

@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
+use serde_json::Map;
+
 use super::{Draft, Presence, Purpose, Wanted};
 use crate::{
     Requeue,
     helm::{
         chart::Metadata,
         finalizer::with_finalizer,
-        objects::Rendered,
+        objects::{Live, Rendered},
         operation::{Deployment, Rollback, Step, StepKind, Turn},
         options::DriftMode,
         record::{Failure, Head, Marks, Phase},
         status::{DeployedRelease, Kind, Reason, Truth},
     },
-    plan::Outcome,
+    plan::{Action, Outcome},
     text::{Quoted, counted, listed},
 };
 
@@ -26,11 +28,12 @@ impl Draft<'_> {
         let Presence { wanted, history, record, .. } = presence;
         self.inputs = Some(wanted.inputs);
         self.plan.warnings.clone_from(&wanted.warnings);
-        if let Some(record) = record {
-            self.redactor = wanted.values.redactor(Some(&record.config));
-            self.redactor.hide_secrets_of(record.objects.as_deref().unwrap_or_default());
-        } else {
-            self.redactor = wanted.values.redactor(None);
+        let labels = history.deployed().or(history.latest()).and_then(|head| head.labels.as_ref());
+        let places = labels.map_or("", |labels| &labels.secret_places);
+        self.redactor =
+            wanted.values.redactor(record.as_ref().map_or(&Map::new(), |it| &it.config), places);
+        for objects in record.iter().flat_map(|record| &record.objects) {
+            self.redactor.hide_secrets_of(objects);
         }
         if let Err(refusal) = self.check_records(presence) {
             return self.irreconcilable(&refusal.into());
@@ -38,13 +41,20 @@ impl Draft<'_> {
         self.status.clear(Kind::Irreconcilable);
         self.set(Kind::Initialized, Truth::True, Reason::None, "");
         let unheld = self.stored().filter(|it| self.snapshot.finalizes && !it.has_finalizer());
-        self.first = unheld.map(with_finalizer);
+        self.early.extend(unheld.map(with_finalizer));
         self.publish(presence);
+        self.disown(&presence.dependents);
 
-        let forced = self.snapshot.intent.force && self.deployment_attempt().is_none();
-        match history.latest() {
-            Some(head) if presence.is_current() && !forced => self.keep(presence, head),
-            Some(head) if head.phase == Phase::Uninstalling => self.finish_uninstall(head),
+        let force = self.snapshot.intent.force;
+        let forced = force && self.deployment_attempt().is_none();
+        let error = self.attempt(StepKind::Deploy).and_then(|attempt| attempt.error.as_deref());
+        match (history.latest(), error.filter(|_| force)) {
+            // What was forced has failed, though the release is as it should be.
+            (_, Some(error)) if presence.is_current() => self.fail(Reason::UpgradeError, error),
+            (Some(head), _) if presence.is_current() && !forced => self.keep(presence, head),
+            (Some(head), _) if head.phase == Phase::Uninstalling => {
+                self.finish_uninstall(presence, head);
+            }
             _ => self.change(presence, forced),
         }
     }
@@ -99,13 +109,22 @@ impl Draft<'_> {
         });
     }
 
-    fn marks(&self, revision: u32) -> Marks {
+    /// The reference makes a HelmRelease the owner of its objects, which would then go with it.
+    fn disown(&mut self, dependents: &[Live]) {
+        let uid = self.stored().and_then(|release| release.metadata.uid.as_deref());
+        for action in dependents.iter().filter_map(|live| live.without_owner(uid?)) {
+            self.early.push(Action { identity: self.subject.identity(), ..action });
+        }
+    }
+
+    fn marks(&self, wanted: &Wanted, revision: u32) -> Marks {
         Marks {
             revision,
             inputs: self.inputs,
             failure: None,
             declared: self.subject.stored,
             service_account: self.subject.service_account(),
+            secret_places: wanted.values.secret_places(),
         }
     }
 
@@ -114,7 +133,7 @@ impl Draft<'_> {
         let summary = deployed(&presence.wanted.chart.contents.metadata, head);
         self.status.clear(Kind::ReleaseFailed);
         self.conclude(Outcome::Settled, success(head), summary);
-        let marks = self.marks(head.revision);
+        let marks = self.marks(&presence.wanted, head.revision);
         if head.marks() != Some(&marks) && self.snapshot.intent.purpose == Purpose::Sync {
             let mut action = head.marked(&marks);
             let adopted = format!("adopted revision {}, which is as declared", head.revision);
@@ -158,12 +177,17 @@ impl Draft<'_> {
     }
 
     /// Helm installs nothing over a release that is half removed.
-    fn finish_uninstall(&mut self, head: &Head) {
+    fn finish_uninstall(&mut self, Presence { history, lease, .. }: &Presence, head: &Head) {
         match self.attempt(StepKind::Uninstall).and_then(|attempt| attempt.error.as_ref()) {
             Some(error) => self.fail(Reason::UninstallError, error),
             None if self.snapshot.intent.unlock => {
+                let Some(turn) = self.turn(history, lease.as_ref()) else { return };
                 let doing = "finishing an uninstall that was abandoned".into();
-                self.take(Step::Uninstall { hooks: true }, doing, "uninstalled");
+                self.take(
+                    Step::Uninstall { turn, namespace_terminating: false },
+                    doing,
+                    "uninstalled",
+                );
             }
             None => self.wait_for_helm(head),
         }
@@ -176,12 +200,14 @@ impl Draft<'_> {
         let failing =
             if history.deployed().is_some() { Reason::UpgradeError } else { Reason::InstallError };
         let latest = history.latest();
-        let marks = latest.and_then(Head::marks);
+        // A rollback that was cut off, or made by hand, does not clear the failure before it.
+        let marks = history.last_marks();
         let failure = marks.and_then(|it| it.failure).filter(|it| it.inputs == wanted.inputs);
         let attempt = self.attempt(StepKind::Deploy).or(self.attempt(StepKind::RollBack));
         let error = attempt.and_then(|attempt| attempt.error.as_deref());
-        let is_failed_upgrade =
-            failure.is_some() && marks.is_some_and(|it| it.inputs == self.inputs);
+        let is_failed_upgrade = failure.is_some()
+            && marks.is_some_and(|it| it.inputs == self.inputs)
+            && latest.is_some_and(|head| head.phase == Phase::Failed);
         let undo = fallback(presence).zip(marks).filter(|_| is_failed_upgrade && attempt.is_none());
 
         match (latest, attempt, failure) {
@@ -202,16 +228,17 @@ impl Draft<'_> {
                     error.unwrap_or("somebody changed it right after it was deployed"),
                 );
             }
-            (_, _, Some(failure)) => match undo {
+            (Some(head), _, Some(failure)) => match undo {
                 Some((rollback, marks)) => {
                     let (doing, done) =
                         (format!("rolling back to revision {}", rollback.to), "rolled back");
-                    self.take(Step::RollBack(turn, rollback, marks.clone()), doing, done);
+                    let failed = Marks { revision: head.revision, ..marks.clone() };
+                    self.take(Step::RollBack(turn, rollback.into(), failed), doing, done);
                 }
                 None if self.hold_back(wanted, failure, failing, error) => {}
                 None => self.deploy(presence, turn, failure.count),
             },
-            (_, _, None) => self.deploy(presence, turn, 0),
+            _ => self.deploy(presence, turn, 0),
         }
     }
 
@@ -267,7 +294,7 @@ impl Draft<'_> {
             installs,
             chart: chart.clone(),
             values: values.clone(),
-            marks: self.marks(latest.map_or(1, |head| head.revision.saturating_add(1))),
+            marks: self.marks(wanted, latest.map_or(1, |head| head.revision.saturating_add(1))),
             failures,
             present: record.and_then(|it| it.objects.clone().ok()).unwrap_or_default(),
             server_side: record.is_none_or(|record| record.server_side) && !replaces,
@@ -293,7 +320,7 @@ fn fallback(Presence { wanted, history, record, .. }: &Presence) -> Option<Rollb
     let good = history.deployed().filter(|_| wanted.declared.rolls_back)?;
     Some(Rollback {
         to: good.revision,
-        inputs: good.marks().and_then(|marks| marks.inputs),
+        marks: good.marks().cloned(),
         server_side: record.as_ref()?.server_side,
         wait: wanted.declared.wait,
         max_history: wanted.declared.max_history,
