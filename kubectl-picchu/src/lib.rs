@@ -1,16 +1,18 @@
 //! picchu's kubectl plugin: it gathers facts, carries out the plans of [`picchu`], and prints.
 //!
-//! The [`revision`], [`helm`] and [`netpol`] modules offer the same work to other programs.
+//! The [`revision`], [`helm`], [`netpol`] and [`sample`] modules offer the same work to other programs.
 
 mod cli;
+mod download;
 mod engine;
 mod files;
 pub mod helm;
 mod install;
 pub mod netpol;
 pub mod revision;
+pub mod sample;
+mod yaml;
 
 #[doc(hidden)]
 pub use cli::Cli;
 pub use engine::Error;
-mod yaml;

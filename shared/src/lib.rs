@@ -21,6 +21,7 @@ pub mod netpol;
 #[doc(hidden)]
 pub mod plan;
 pub mod revision;
+pub mod sample;
 #[doc(hidden)]
 pub mod settings;
 #[cfg(test)]

@@ -22,5 +22,6 @@ mod reachability;
 mod reconcile;
 mod revisions;
 mod routers;
+mod sample;
 mod steering;
 mod transport;

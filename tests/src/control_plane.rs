@@ -28,6 +28,32 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts one, and waits until its controllers are at work.
     pub fn start() -> Result<Self> {
+        let mut plane = Self::serve("")?;
+        plane.spawn(
+            "kube-controller-manager",
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 \
+             --service-account-private-key-file tls.key --use-service-account-credentials \
+             --flex-volume-plugin-dir plugins --root-ca-file ca.crt",
+        )?;
+        // The edit role is empty until a controller has gathered its rules.
+        wait_for("the controllers", || {
+            ensure!(
+                plane.get("clusterrole edit")?["rules"].is_array(),
+                "the edit role has no rules"
+            );
+            Ok(())
+        })?;
+        Ok(plane)
+    }
+
+    /// Starts one with no controller, on which Nodes and Pods stay as they are written.
+    pub fn start_bare() -> Result<Self> {
+        let plane =
+            Self::serve("--disable-admission-plugins ServiceAccount,TaintNodesByCondition")?;
+        wait_for("the default namespace", || plane.get("namespace default")).map(|_| plane)
+    }
+
+    fn serve(flags: &str) -> Result<Self> {
         let (folder, authority) = (TempDir::with_prefix("picchu-cluster-")?, Authority::new()?);
         authority.issue(KeyKind::SHIPPED, folder.path())?;
         fs::copy(authority.file(), folder.path().join("ca.crt"))?;
@@ -46,7 +72,7 @@ impl ControlPlane {
              --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv \
              --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 \
              --service-account-key-file tls.key --service-account-signing-key-file tls.key \
-             --service-account-issuer https://kubernetes.default.svc"
+             --service-account-issuer https://kubernetes.default.svc {flags}"
         );
         let api_server = spawn(&folder, "kube-apiserver", &words)?;
         let mut plane = Self { daemons, api_server, folder, port, token, authority };
@@ -56,21 +82,15 @@ impl ControlPlane {
             let ready = program("kubectl", "get --raw /readyz").env("KUBECONFIG", &environment);
             ready.ok().map(drop)
         })?;
-        plane.spawn(
-            "kube-controller-manager",
-            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 \
-             --service-account-private-key-file tls.key --use-service-account-credentials \
-             --flex-volume-plugin-dir plugins --root-ca-file ca.crt",
-        )?;
-        // The edit role is empty until a controller has gathered its rules.
-        wait_for("the controllers", || {
-            ensure!(
-                plane.get("clusterrole edit")?["rules"].is_array(),
-                "the edit role has no rules"
-            );
-            Ok(())
-        })?;
         Ok(plane)
+    }
+
+    /// Starts the real scheduler, which needs no kubelet to bind a pod to a Node.
+    pub fn start_scheduler(&mut self) -> Result<()> {
+        self.spawn(
+            "kube-scheduler",
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 1000",
+        )
     }
 
     /// Starts a program in its folder, to be stopped with it.

@@ -104,6 +104,16 @@ impl Answer {
         Self::read(&mut BufReader::new(socket))
     }
 
+    /// Posts to a loopback port in plain HTTP. Each of the `headers` ends in CRLF.
+    pub fn post(port: u16, path: &str, headers: &str, body: &str) -> Result<Self> {
+        let (mut socket, length) = (connect(port)?, body.len());
+        socket.write_all(
+            format!("POST {path} HTTP/1.0\r\nContent-Length: {length}\r\n{headers}\r\n{body}")
+                .as_bytes(),
+        )?;
+        Self::read(&mut BufReader::new(socket))
+    }
+
     /// The `response` of an AdmissionReview.
     pub fn response(&self) -> Result<Value> {
         Ok(serde_json::from_str::<Value>(&self.body).with_context(|| format!("{self:?}"))?["response"].take())

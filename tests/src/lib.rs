@@ -3,6 +3,7 @@
 //! It runs real programs on loopback, each in a scratch folder, and stops them when their handle is
 //! dropped. Nothing reads the user's kubeconfig.
 
+mod bulk;
 mod control_plane;
 mod depot;
 mod helm;
@@ -14,6 +15,7 @@ mod program;
 mod prometheus;
 mod readiness;
 mod registry;
+mod sampler;
 mod ssh;
 mod visitors;
 mod wait;
@@ -30,6 +32,7 @@ pub use program::{Call, Daemon, Ran, data, free_port, program, root};
 pub use prometheus::{Alert, Prometheus};
 pub use readiness::Readiness;
 pub use registry::Registry;
+pub use sampler::Sampler;
 pub use ssh::Sshd;
 pub use visitors::{Visit, Visitors};
 pub use wait::{stop_waiting_on_signals, until_interrupted, wait_for};

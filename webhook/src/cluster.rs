@@ -15,12 +15,9 @@ use picchu::{
     revision::ReleaseManager,
     settings::{self, Settings},
 };
+use picchu_daemon::{Cache, Index};
 
-use crate::{
-    access::Reviewer,
-    cache::{Cache, Index},
-    namespaces::Namespaces,
-};
+use crate::{access::Reviewer, namespaces::Namespaces};
 
 /// `None` if there is no cluster.
 #[derive(Default)]
@@ -29,7 +26,7 @@ pub(crate) struct Cluster(Option<Link>);
 struct Link {
     reviewer: Reviewer,
     namespaces: Namespaces,
-    settings: Cache<Arc<Settings>>,
+    settings: Cache<LatestSettings>,
     rollouts: Cache<Rollouts>,
 }
 
@@ -72,7 +69,7 @@ impl Cluster {
     }
 
     pub(crate) fn settings(&self) -> Arc<Settings> {
-        self.0.as_ref().and_then(|link| link.settings.read(Arc::clone)).unwrap_or_default()
+        self.0.as_ref().and_then(|link| link.settings.read(|it| it.0.clone())).unwrap_or_default()
     }
 
     pub(crate) fn namespaces(&self) -> Option<&Namespaces> {
@@ -101,7 +98,10 @@ fn first_line(error: &impl ToString) -> String {
     error.to_string().lines().next().unwrap_or_default().into()
 }
 
-impl Index<ConfigMap> for Arc<Settings> {
+#[derive(Default)]
+struct LatestSettings(Arc<Settings>);
+
+impl Index<ConfigMap> for LatestSettings {
     fn remove(&mut self, _: &ConfigMap) {
         *self = Self::default();
     }
@@ -111,7 +111,7 @@ impl Index<ConfigMap> for Arc<Settings> {
         for fault in faults {
             tracing::warn!(%fault, "ignoring a setting");
         }
-        *self = settings.into();
+        self.0 = settings.into();
     }
 }
 

@@ -14,9 +14,9 @@ use picchu::{
     admission::{self, Facts, Kind, Request, Review, Ruling, Verdict},
     netpol::planning::Guard,
 };
+use picchu_daemon::Budget;
 
 use crate::{
-    body::Budget,
     cluster::Cluster,
     metrics::{Hook, Metrics},
 };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use picchu::admission::{Kind, Verdict};
+use picchu_daemon::CertificateMetrics;
 use prometheus_client::{
     encoding::EncodeLabelSet,
     metrics::{
@@ -31,8 +32,7 @@ struct ReviewLabels {
 pub(crate) struct Metrics {
     reviews: Family<ReviewLabels, Histogram, fn() -> Histogram>,
     rejections: Family<[(&'static str, u16); 1], Counter>,
-    pub certificate_expiry: Gauge,
-    pub certificate_failures: Counter,
+    pub certificate: CertificateMetrics,
     pub undriven_rollouts: Gauge,
 }
 
@@ -43,8 +43,7 @@ impl Default for Metrics {
                 Histogram::new(exponential_buckets(1e-4, 4.0, 9))
             }),
             rejections: Family::default(),
-            certificate_expiry: Gauge::default(),
-            certificate_failures: Counter::default(),
+            certificate: CertificateMetrics::default(),
             undriven_rollouts: Gauge::default(),
         }
     }
@@ -77,16 +76,7 @@ impl Metrics {
             self.reviews.clone(),
         );
         registry.register("rejections", "Requests that were not reviews", self.rejections.clone());
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "When the serving certificate expires",
-            self.certificate_expiry.clone(),
-        );
-        registry.register(
-            "certificate_failures",
-            "Changes to the certificate's files that could not be loaded",
-            self.certificate_failures.clone(),
-        );
+        self.certificate.register(&mut registry);
         registry.register(
             "undriven_rollouts",
             "Unsettled ReleaseManagers whose status.nextReconcileBy has passed",

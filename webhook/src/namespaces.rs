@@ -8,11 +8,9 @@ use picchu::{
     keys,
     netpol::planning::{Policy, Strictness},
 };
+use picchu_daemon::{Cache, Index};
 
-use crate::{
-    access::DEADLINE,
-    cache::{Cache, Index},
-};
+use crate::access::DEADLINE;
 
 /// What matters about one namespace. The default is an ordinary one.
 #[derive(Clone, Copy, Default, PartialEq)]

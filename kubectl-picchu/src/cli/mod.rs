@@ -11,6 +11,7 @@ mod printer;
 mod reconcile;
 mod reports;
 mod revision;
+mod sample;
 mod terminal;
 mod version;
 
@@ -24,7 +25,7 @@ use crate::{
     revision::{FleetArgs, Reach},
 };
 
-/// Rollouts with rollback, Helm releases and owned NetworkPolicies, on demand and with your own rights
+/// Rollouts, Helm releases, owned NetworkPolicies and capacity checks, on demand and with your rights
 #[derive(clap::Parser)]
 #[command(
     name = "kubectl-picchu",
@@ -56,6 +57,7 @@ enum Command {
     Netpol(netpol::Netpol),
     #[command(subcommand, name = "helmrelease")]
     HelmRelease(helm::HelmRelease),
+    Sample(Box<sample::Sample>),
     Version(version::Version),
     /// Print a completion script for the kubectl-picchu command
     #[command(after_help = "Example:\n  source <(kubectl picchu completion bash)")]
@@ -87,8 +89,12 @@ impl Cli {
     /// Runs the command.
     pub fn run(self) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let result =
-            runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(self.dispatch()));
+        let result = runtime.map_err(Into::into).and_then(|runtime| {
+            let result = runtime.block_on(self.dispatch());
+            // A credential plugin that has been given up on may still hold a thread.
+            runtime.shutdown_background();
+            result
+        });
         let exit = result.unwrap_or_else(|error| {
             terminal::error(&error);
             if error.is::<Refusal>() || error.is::<crate::install::Refusal>() {
@@ -111,6 +117,7 @@ impl Cli {
             Command::Revision(command) => command.run(args).await,
             Command::Netpol(command) => command.run(args).await,
             Command::HelmRelease(command) => command.run(args).await,
+            Command::Sample(command) => command.run(args).await,
             Command::Version(command) => command.run(),
             Command::Completion { shell } => {
                 let mut script = vec![];

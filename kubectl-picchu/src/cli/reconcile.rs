@@ -53,6 +53,9 @@ pub(super) struct Reconcile {
     /// Remove what was deployed for a target that has no Revision left, or for a HelmRelease that is gone
     #[arg(long)]
     prune: bool,
+    /// Deploy a Revision only if every cluster of its fleet has room for it
+    #[arg(long)]
+    preflight: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -111,7 +114,12 @@ impl Reconcile {
         );
         let purpose = if self.patience.wait { Purpose::Release } else { Purpose::Progress };
         let (intent, reach) = (
-            Intent { purpose, adopt: self.rights.adopt, prune: self.prune },
+            Intent {
+                purpose,
+                adopt: self.rights.adopt,
+                prune: self.prune,
+                preflight: self.preflight,
+            },
             reach(self.fleets, args),
         );
         let (fleets, gate) =

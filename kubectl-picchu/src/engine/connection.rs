@@ -1,7 +1,8 @@
 //! Requests to one cluster, each with a time limit.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures::AsyncReadExt;
 use http::{HeaderValue, Response, header::WARNING};
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ListMeta};
 use kube::{
@@ -20,6 +21,7 @@ use serde_json::value::RawValue;
 use tower::util::MapResponseLayer;
 
 use super::Fault;
+use crate::download;
 
 const PAGE: u32 = 500;
 pub(crate) const CONCURRENT_READS: usize = 8;
@@ -34,6 +36,8 @@ pub(crate) struct Connection {
     /// What it was opened with, if picchu opened it.
     pub(super) config: Option<Arc<Config>>,
     identity: Option<HeaderValue>,
+    /// The limit on one response, in bytes.
+    largest: u64,
     pub(super) field_manager: &'static str,
 }
 
@@ -54,9 +58,9 @@ pub(super) struct Head {
 }
 
 #[derive(Deserialize)]
-struct Page {
+struct Page<T> {
     metadata: ListMeta,
-    items: Option<Vec<Box<RawValue>>>,
+    items: Option<Vec<T>>,
 }
 
 impl From<Client> for Connection {
@@ -68,6 +72,7 @@ impl From<Client> for Connection {
             flag: "--request-timeout",
             config: None,
             identity: None,
+            largest: u64::MAX,
             field_manager: keys::FIELD_MANAGER,
         }
     }
@@ -96,6 +101,10 @@ impl Connection {
 
     pub(crate) fn with_timeout(self, timeout: Duration, flag: &'static str) -> Self {
         Self { timeout, flag, ..self }
+    }
+
+    pub(crate) fn with_size_limit(self, largest: u64) -> Self {
+        Self { largest, ..self }
     }
 
     /// Impersonates `account` in every request about an object. `None` is the caller.
@@ -140,6 +149,21 @@ impl Connection {
         answer.map_err(|error| Fault::from_kube(error, &self.server))
     }
 
+    async fn text(&self, request: http::Request<Vec<u8>>) -> Result<String, Fault> {
+        let mut bytes = vec![];
+        let read = async {
+            let body = pin!(self.client.request_stream(request).await?);
+            body.take(self.largest.saturating_add(1))
+                .read_to_end(&mut bytes)
+                .await
+                .map_err(kube::Error::ReadEvents)
+        };
+        if self.call(Box::pin(read)).await? as u64 > self.largest {
+            return Err(Fault::Answer(download::too_large(self.largest)));
+        }
+        String::from_utf8(bytes).map_err(|error| Fault::Answer(error.to_string()))
+    }
+
     /// Sends a request about a kind, and tells a missing kind from a missing object.
     pub(super) async fn send(
         &self,
@@ -149,7 +173,7 @@ impl Connection {
         if let Some(name) = &self.identity {
             request.headers_mut().insert("impersonate-user", name.clone());
         }
-        self.call(self.client.request_text(request)).await.map_err(|fault| {
+        self.text(request).await.map_err(|fault| {
             let ours = kind.group == keys::GROUP;
             if ours
                 && fault
@@ -218,31 +242,58 @@ impl Connection {
         resource: &ApiResource,
         listing: Listing<'_>,
     ) -> Result<Listed<K>, Fault> {
+        let mut listed = Listed::default();
+        let keep = |item: Box<RawValue>| {
+            match decode(item.get()) {
+                Ok(object) => listed.objects.push(object),
+                Err(problem) => {
+                    let Head { metadata } = decode(item.get()).map_err(Fault::Answer)?;
+                    let (namespace, name) = (metadata.namespace, metadata.name.unwrap_or_default());
+                    let id = ObjectId { resource: resource.clone(), namespace, name };
+                    listed.unreadable.push(Unreadable { id, problem });
+                }
+            }
+            Ok(())
+        };
+        self.pages(resource, listing, None, keep).await?;
+        Ok(listed)
+    }
+
+    /// Shows `visit` the objects of every namespace that have these `fields`, and holds one page at most.
+    pub(crate) async fn each<K: Resource<DynamicType = ()>, T: DeserializeOwned>(
+        &self,
+        fields: Option<&str>,
+        mut visit: impl FnMut(T),
+    ) -> Result<(), Fault> {
+        let listing = Listing { namespace: None, selector: None, metadata_only: false };
+        let visit = |item| {
+            visit(item);
+            Ok(())
+        };
+        self.pages(&ApiResource::erase::<K>(&()), listing, fields, visit).await
+    }
+
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        listing: Listing<'_>,
+        fields: Option<&str>,
+        mut visit: impl FnMut(T) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let collection = Request::new(DynamicObject::url_path(resource, listing.namespace));
         let list = if listing.metadata_only { Request::list_metadata } else { Request::list };
         let mut params = ListParams {
             label_selector: listing.selector.map(String::from),
+            field_selector: fields.map(String::from),
             ..ListParams::default().limit(PAGE)
         };
-        let mut listed = Listed::default();
         loop {
             let page = self.send(resource, list(&collection, &params)?).await?;
-            let page: Page = decode(&page).map_err(Fault::Answer)?;
-            for item in page.items.into_iter().flatten() {
-                match decode(item.get()) {
-                    Ok(object) => listed.objects.push(object),
-                    Err(problem) => {
-                        let Head { metadata } = decode(item.get()).map_err(Fault::Answer)?;
-                        let (namespace, name) =
-                            (metadata.namespace, metadata.name.unwrap_or_default());
-                        let id = ObjectId { resource: resource.clone(), namespace, name };
-                        listed.unreadable.push(Unreadable { id, problem });
-                    }
-                }
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            let Page { metadata, items } = decode(&page).map_err(Fault::Answer)?;
+            items.into_iter().flatten().try_for_each(&mut visit)?;
+            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(listed);
+                return Ok(());
             }
         }
     }

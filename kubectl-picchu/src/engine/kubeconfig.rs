@@ -98,6 +98,20 @@ impl ConnectionArgs {
         Ok(Connection::open(config, warn)?.with_timeout(timeout, "--request-timeout"))
     }
 
+    /// The same, on a thread of its own: kube waits for a credential plugin, which may hang.
+    pub(crate) async fn connect_apart(self, warn: fn(&str)) -> anyhow::Result<Connection> {
+        tokio::task::spawn_blocking(move || self.connect(warn)).await?
+    }
+
+    /// The names of all contexts, and of the chosen one.
+    pub(crate) fn contexts(&self) -> anyhow::Result<(Vec<String>, Option<String>)> {
+        let Kubeconfig { contexts, current_context, .. } = self.merged()?;
+        Ok((
+            contexts.into_iter().map(|it| it.name).collect(),
+            self.context.clone().or(current_context),
+        ))
+    }
+
     /// Another context of the same kubeconfig. Impersonation goes along, and credentials do not.
     pub(crate) fn for_context(&self, name: &str) -> Self {
         let Self { kubeconfig, as_user, as_group, as_uid, .. } = self.clone();

@@ -22,8 +22,17 @@ impl Connection {
 
     /// Makes a change to the version that it rests on. It is for the requests inside an effect.
     pub(crate) async fn change(&self, id: &ObjectId, change: &Change) -> Result<(), Fault> {
+        self.change_to(id, change).await.map(drop)
+    }
+
+    /// The same, and gives the version that it has made.
+    pub(crate) async fn change_to(
+        &self,
+        id: &ObjectId,
+        change: &Change,
+    ) -> Result<Option<String>, Fault> {
         let version = change.seen().and_then(|seen| seen.resource_version.clone());
-        self.write(id, change, version, false).await.map(drop)
+        self.write(id, change, version, false).await
     }
 
     /// Makes a change to the object at `version`, and gives its version afterwards.

@@ -9,13 +9,12 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use picchu::{
-    helm::planning::{LEASE_LIFE, LEASE_RENEWAL, Turn, lease, lease_id},
+    helm::planning::{LEASE_LIFE, LEASE_RENEWAL, Turn, lease, lease_id, record_id},
     plan::{Change, ObjectId, Seen},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::records;
 use crate::engine::{Connection, Fault};
 
 /// A name for this run, which people can trace and no other run has.
@@ -42,71 +41,91 @@ impl Claim<'_> {
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
         let id = lease_id(self.release);
-        self.connection.change(&id, &self.renewal(turn.lease.clone())).await?;
+        let take = match turn.lease.clone() {
+            Some(expired) => Change::Replace(expired, self.fresh()),
+            None => Change::Create(self.fresh()),
+        };
+        let mut version = self.connection.change_to(&id, &take).await?;
         let result = tokio::select! {
             result = self.unless_overtaken(turn, work) => result,
-            () = self.keep() => {
+            () = self.keep(&mut version) => {
                 return Err(Fault::Failed(format!("helm was stopped, since {id} could not be renewed")));
             }
         };
-        // One that cannot be given up expires. A renewal may still be on its way, so any version will do.
-        if let Ok(Some(seen)) = self.held().await {
-            let seen = Seen { resource_version: None, ..seen };
-            let end = match &result {
-                Err(Fault::Failed(_)) if self.signs_failure => {
-                    Change::Patch(seen, json!({ "spec": { "holderIdentity": null } }))
-                }
-                _ => Change::Delete(seen),
-            };
-            let _ = self.connection.change(&id, &end).await;
-        }
+        let is_signed = self.signs_failure && matches!(result, Err(Fault::Failed(_)));
+        let end = |seen| {
+            let vacancy = json!({ "spec": { "holderIdentity": null } });
+            if is_signed { Change::Patch(seen, vacancy) } else { Change::Delete(seen) }
+        };
+        // One that cannot be given up expires.
+        let _ = self.change_own(&mut version, end).await;
         result
     }
 
+    /// Two reads by name cost the API server less than a listing of Secrets.
     pub(super) async fn unless_overtaken<T>(
         &self,
         turn: &Turn,
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
-        let history = records::history(self.connection, self.release).await?;
-        if history.latest().map(|head| &head.seen) != turn.latest.as_ref() {
-            return Err(Fault::Overtaken);
+        let latest = turn.latest.as_ref();
+        let revision = latest.map_or(0, |(revision, _)| *revision);
+        for (revision, expected) in latest
+            .map(|(_, seen)| (revision, Some(seen)))
+            .into_iter()
+            .chain([(revision.saturating_add(1), None)])
+        {
+            let found = self.connection.metadata(&record_id(self.release, revision)).await?;
+            if found.as_ref().map(Seen::from).as_ref() != expected {
+                return Err(Fault::Overtaken);
+            }
         }
         work.await
     }
 
-    fn renewal(&self, over: Option<Seen>) -> Change {
-        let lease = json!(lease(self.release, self.holder, Timestamp::now()));
-        match over {
-            Some(seen) => Change::Replace(seen, lease),
-            None => Change::Create(lease),
-        }
+    fn fresh(&self) -> Value {
+        json!(lease(self.release, self.holder, Timestamp::now()))
     }
 
-    /// The Lease's version, if it is still this run's.
-    async fn held(&self) -> Result<Option<Seen>, Fault> {
-        let lease: Option<Lease> = self.connection.get(&lease_id(self.release)).await?;
-        let holder = |lease: &Lease| lease.spec.as_ref()?.holder_identity.clone();
-        Ok(lease
-            .filter(|it| holder(it).as_deref() == Some(self.holder))
-            .map(|it| (&it.metadata).into()))
+    /// Changes the Lease at `version`, and says whether it was still this run's. A write whose answer was
+    /// lost has made a newer version, so a conflict alone does not show that it was not.
+    async fn change_own(
+        &self,
+        version: &mut Option<String>,
+        change: impl Fn(Seen) -> Change,
+    ) -> Result<bool, Fault> {
+        let (id, seen) =
+            (lease_id(self.release), Seen { uid: None, resource_version: version.clone() });
+        *version = match self.connection.change_to(&id, &change(seen)).await {
+            Err(fault) if fault.is_race() || fault.is_not_found() => {
+                let holder = |lease: &Lease| lease.spec.as_ref()?.holder_identity.clone();
+                let found = self
+                    .connection
+                    .get(&id)
+                    .await?
+                    .filter(|it| holder(it).as_deref() == Some(self.holder));
+                let Some(Lease { metadata, .. }) = found else { return Ok(false) };
+                self.connection.change_to(&id, &change((&metadata).into())).await?
+            }
+            written => written?,
+        };
+        Ok(true)
     }
 
     /// Renews the Lease, and returns once it is lost or about to be.
-    async fn keep(&self) {
+    async fn keep(&self, version: &mut Option<String>) {
         let mut renewed = Instant::now();
         loop {
             sleep(LEASE_RENEWAL).await;
-            let started = Instant::now();
-            let renew = async {
-                let Some(seen) = self.held().await? else { return Ok(false) };
-                let renewal = self.renewal(Some(seen));
-                self.connection.change(&lease_id(self.release), &renewal).await.map(|()| true)
-            };
-            let deadline = renewed + LEASE_LIFE - LEASE_RENEWAL;
-            match timeout_at(deadline, renew).await {
+            let (started, deadline) = (Instant::now(), renewed + LEASE_LIFE - LEASE_RENEWAL);
+            match timeout_at(
+                deadline,
+                self.change_own(version, |seen| Change::Patch(seen, self.fresh())),
+            )
+            .await
+            {
                 Ok(Ok(true)) => renewed = started,
-                Ok(Err::<_, Fault>(_)) if Instant::now() < deadline => {}
+                Ok(Err(_)) if Instant::now() < deadline => {}
                 _ => return,
             }
         }

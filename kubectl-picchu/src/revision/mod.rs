@@ -13,6 +13,7 @@
 mod alerts;
 mod fleets;
 mod gate;
+mod preflight;
 mod prometheus;
 mod reach;
 mod reconciler;

@@ -56,13 +56,13 @@ impl Default for Reach {
 }
 
 impl Reach {
-    pub(super) fn timeout(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         let stated = self.args.cluster_timeout.map(|GoDuration(limit)| limit);
         stated.filter(|limit| !limit.is_zero()).unwrap_or(DEFAULT_TIMEOUT)
     }
 
     /// Makes no request to the cluster itself. `None` is the current cluster.
-    pub(super) async fn connect(
+    pub(crate) async fn connect(
         &self,
         home: &Connection,
         cluster: Option<&Cluster>,
@@ -80,7 +80,7 @@ impl Reach {
                         .is_some_and(|names| names.is_empty() || names.iter().any(|it| it == name)),
                     "it asks for your kubeconfig context {name:?}; pass --allow-contexts={name} to let it"
                 );
-                self.kubeconfig.for_context(name).connect(self.warn)?
+                self.kubeconfig.for_context(name).connect_apart(self.warn).await?
             }
             Access::Secret { server, authority } => {
                 ensure!(

@@ -19,7 +19,7 @@ use picchu::{
     settings::Settings,
 };
 
-use super::{AlertSource, Fleets, Gate, NoPrometheus};
+use super::{AlertSource, Fleets, Gate, NoPrometheus, preflight::Preflight};
 use crate::engine::{
     self, CONCURRENT_READS, Connection, Error, Fault, Journal, Mode, Reconciler, Remotes, Scope,
 };
@@ -73,6 +73,7 @@ struct Observer {
     pick: Pick,
     intent: Intent,
     fleets: Fleets,
+    preflight: Preflight,
     /// Whether the object that the caller named has been seen in this run.
     found: bool,
 }
@@ -85,7 +86,16 @@ pub(crate) struct Observed {
 
 impl<A> Rollouts<A> {
     pub(crate) fn new(pick: Pick, intent: Intent, fleets: Fleets, alerts: A) -> Self {
-        Self { observer: Observer { pick, intent, fleets, found: false }, alerts }
+        Self {
+            observer: Observer {
+                pick,
+                intent,
+                fleets,
+                preflight: Preflight::default(),
+                found: false,
+            },
+            alerts,
+        }
     }
 }
 
@@ -248,7 +258,11 @@ impl Observer {
         );
         (snapshot.alerts, snapshot.answers, snapshot.configs) = (health, answers, configs);
         (snapshot.versions, snapshot.inventories) = (findings.versions, findings.inventories);
-        look_before_creating(snapshot, &self.fleets.remotes()).await;
+        let (plans, remotes) = (planning::plan(snapshot, snapshot.time), self.fleets.remotes());
+        look_before_creating(snapshot, &plans, &remotes).await;
+        if self.intent.preflight {
+            snapshot.shortages = self.preflight.check(&plans, &remotes).await;
+        }
     }
 }
 
@@ -333,8 +347,7 @@ async fn configs(connection: &Connection, agenda: &Agenda<'_>) -> Configs {
 
 /// An inventory lists only what has the app's label. Anything else that has a name which the plans
 /// want is added here, so that they can refuse it or adopt it. A create overwrites nothing anyway.
-async fn look_before_creating(snapshot: &mut Snapshot, remotes: &Remotes) {
-    let plans = planning::plan(snapshot, snapshot.time);
+async fn look_before_creating(snapshot: &mut Snapshot, plans: &[Plan], remotes: &Remotes) {
     let lanes =
         plans.iter().flat_map(|plan| plan.lanes.iter().map(move |lane| (&plan.subject, lane)));
     let looks = lanes.flat_map(|(manager, lane)| {

@@ -55,8 +55,8 @@ pub enum Step {
 pub struct Turn {
     /// The expired Lease to take over.
     pub lease: Option<Seen>,
-    /// The latest record.
-    pub latest: Option<Seen>,
+    /// The latest record, and its number.
+    pub latest: Option<(u32, Seen)>,
 }
 
 /// An install or an upgrade.

@@ -23,6 +23,14 @@ use crate::{
 /// The label selector of release records.
 pub const RECORDS: &str = "owner=helm";
 
+const RECORD_PREFIX: &str = "sh.helm.release.v1.";
+
+/// Where Helm keeps a revision of the release that this HelmRelease declares.
+pub fn record_id(release: &ObjectId, revision: u32) -> ObjectId {
+    let namespace = release.namespace.as_deref().unwrap_or_default();
+    ObjectId::named::<Secret>(namespace, &format!("{RECORD_PREFIX}{}.v{revision}", release.name))
+}
+
 /// A revision's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
@@ -171,7 +179,7 @@ impl Head {
     /// `None` for a Secret that is no record.
     pub fn read(metadata: &ObjectMeta) -> Option<Self> {
         let (labels, name) = (metadata.labels.as_ref()?, metadata.name.as_ref()?);
-        let (release, revision) = name.strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?;
+        let (release, revision) = name.strip_prefix(RECORD_PREFIX)?.rsplit_once(".v")?;
         // Helm copies its label modifiedAt from the revision before, so only the API server's times count.
         let writes =
             metadata.managed_fields.iter().flatten().filter_map(|entry| entry.time.as_ref());

@@ -168,22 +168,29 @@ impl Venue<'_> {
         asked && self.is_deserted(cast)
     }
 
-    /// The enabled Clusters of its fleet, by name. `None` stands for the current cluster.
     pub(super) fn fleet<'s>(
         &self,
         snapshot: &'s Snapshot,
     ) -> Vec<(ClusterId, Option<&'s Cluster>)> {
-        let (home, fleet) = (namespace(&*self.manager), &self.manager.spec.fleet);
-        let id = |name: String| ClusterId { namespace: home.into(), name };
-        let clusters = snapshot.clusters.objects.iter();
-        let mut claimants = clusters
-            .filter(|it| namespace(*it) == home && it.labels().get(keys::FLEET) == Some(fleet))
-            .peekable();
-        if claimants.peek().is_none() && fleet == keys::LOCAL_FLEET {
-            return vec![(id(keys::LOCAL_FLEET.into()), None)];
-        }
-        let enabled =
-            claimants.filter(|it| it.spec.enabled && it.metadata.deletion_timestamp.is_none());
-        enabled.map(|cluster| (id(cluster.name_any()), Some(cluster))).collect()
+        members(&snapshot.clusters.objects, namespace(&*self.manager), &self.manager.spec.fleet)
     }
+}
+
+/// The enabled Clusters of a fleet of the namespace `home`. `None` stands for the current cluster.
+pub fn members<'a>(
+    clusters: &'a [Cluster],
+    home: &str,
+    fleet: &str,
+) -> Vec<(ClusterId, Option<&'a Cluster>)> {
+    let id = |name: String| ClusterId { namespace: home.into(), name };
+    let claims = |it: &&Cluster| {
+        namespace(*it) == home && it.labels().get(keys::FLEET).is_some_and(|it| it == fleet)
+    };
+    let mut claimants = clusters.iter().filter(claims).peekable();
+    if claimants.peek().is_none() && fleet == keys::LOCAL_FLEET {
+        return vec![(id(keys::LOCAL_FLEET.into()), None)];
+    }
+    let enabled =
+        claimants.filter(|it| it.spec.enabled && it.metadata.deletion_timestamp.is_none());
+    enabled.map(|cluster| (id(cluster.name_any()), Some(cluster))).collect()
 }

@@ -29,11 +29,12 @@ pub(crate) use validate::admit;
 pub mod planning {
     pub use super::{
         api::cluster::Access,
+        cast::members,
         checks::{Answers, Question, Series},
         gate::Health,
         overview::{ClusterView, History, Overview, PastRevision, TargetView, history, overview},
         planner::plan,
-        snapshot::{Agenda, Errand, Intent, Purpose, Selection, Snapshot},
+        snapshot::{Agenda, Errand, Intent, Purpose, Selection, Shortages, Snapshot},
         steering::{Command, plan_rollback, plan_steering},
         successor::{Draft, Version, newest},
         workload::{Apis, Configs, Inventory},

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     names::Syntax,
-    plan::{ClusterId, Listed, ObjectId},
+    plan::{ClusterId, Listed, ObjectId, Outcome},
     settings::Settings,
 };
 
@@ -51,7 +51,13 @@ pub struct Intent {
     pub adopt: bool,
     /// An app whose last Revision is gone is to be removed.
     pub prune: bool,
+    /// A Revision is deployed only if every cluster has room for it.
+    pub preflight: bool,
 }
+
+/// What a preflight has against the first pods of a tag, by ReleaseManager and tag. A settled outcome is
+/// only a warning.
+pub type Shortages = HashMap<(ObjectId, String), Vec<(Outcome, String)>>;
 
 /// The facts of one pass. The lists come first, and [`Snapshot::agenda`] says what else to read.
 #[derive(Default)]
@@ -82,6 +88,8 @@ pub struct Snapshot {
     pub versions: HashMap<ClusterId, Option<String>>,
     /// What each ReleaseManager has in each cluster, or why that is not known.
     pub inventories: HashMap<(ObjectId, ClusterId), Result<Inventory, String>>,
+    /// What a preflight has found.
+    pub shortages: Shortages,
 }
 
 /// What is left to read.

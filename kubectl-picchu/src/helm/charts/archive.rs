@@ -14,7 +14,7 @@ use tar::{Archive, EntryType};
 use super::schema;
 use crate::helm::yaml;
 
-pub(super) const LARGEST: usize = 32 << 20;
+pub(super) const LARGEST: u64 = 32 << 20;
 const LARGEST_UNPACKED: u64 = 100 << 20;
 const MOST_FILES: usize = 10_000;
 const DEEPEST_NESTING: usize = 8;
@@ -127,9 +127,8 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Contents, String> {
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = vec![];
-    let read =
-        File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? > LARGEST {
+    let read = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| error.to_string())? as u64 > LARGEST {
         return Err(format!("it is larger than the limit of {} MiB", LARGEST >> 20));
     }
     Ok(bytes)

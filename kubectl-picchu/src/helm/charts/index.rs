@@ -9,7 +9,7 @@ use url::Url;
 use super::{Credentials, blocking, web};
 use crate::helm::yaml;
 
-const LARGEST: usize = 128 << 20;
+const LARGEST: u64 = 128 << 20;
 
 pub(super) struct Index {
     url: Url,

@@ -14,6 +14,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use url::Url;
 
 use super::{Credentials, archive, index::none_in, web};
+use crate::download;
 
 /// The second is from before Helm 3.7.
 const CHART_LAYERS: [&str; 2] =
@@ -45,7 +46,7 @@ impl Repository {
                 .collect(),
             connect_timeout: Some(web::PATIENCE),
             read_timeout: Some(web::PATIENCE),
-            user_agent: web::AGENT,
+            user_agent: download::AGENT,
             ..ClientConfig::default()
         };
         let login = credentials.basic(url.authority());
@@ -132,7 +133,8 @@ impl Repository {
     pub(super) async fn pull(self, digest: Digest) -> Result<Vec<u8>, String> {
         let (repository, digest) = (self.at("latest"), format!("sha256:{digest}"));
         let blob = self.client.pull_blob_stream(&repository, digest.as_str()).await;
-        web::collect(blob.map_err(|error| self.explain(&error))?.stream, archive::LARGEST).await
+        download::collect(blob.map_err(|error| self.explain(&error))?.stream, archive::LARGEST)
+            .await
     }
 
     fn explain(&self, error: &OciDistributionError) -> String {

@@ -1,17 +1,18 @@
 //! Downloads over HTTP.
 
-use std::{error::Error, pin::pin, time::Duration};
+use std::{error::Error, time::Duration};
 
-use futures::{Stream, StreamExt};
 use http::{StatusCode, header::LOCATION};
 use picchu::helm::planning::shown;
 use reqwest::{Certificate, Client, redirect::Policy};
 use url::Url;
 
 use super::Credentials;
-use crate::engine::Fault;
+use crate::{
+    download::{AGENT, collect},
+    engine::Fault,
+};
 
-pub(super) const AGENT: &str = concat!("picchu/", env!("CARGO_PKG_VERSION"));
 /// The longest that a server may be silent.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// The longest that one fetch may take.
@@ -22,7 +23,7 @@ const MOST_REDIRECTS: usize = 10;
 pub(super) async fn get(
     start: &Url,
     credentials: &Credentials,
-    limit: usize,
+    limit: u64,
 ) -> Result<Vec<u8>, String> {
     let (client, mut url) = (client(credentials)?, start.clone());
     for _ in 0..=MOST_REDIRECTS {
@@ -36,11 +37,7 @@ pub(super) async fn get(
             response.headers().get(LOCATION).and_then(|it| url.join(it.to_str().ok()?).ok());
         let server = if url == *start { "the server".into() } else { shown(&url) };
         match (response.status(), location) {
-            (StatusCode::OK, _) => {
-                let chunks =
-                    response.bytes_stream().map(|it| it.map_err(reqwest::Error::without_url));
-                return collect(chunks, limit).await;
-            }
+            (StatusCode::OK, _) => return collect(response.bytes_stream(), limit).await,
             (status, Some(next)) if status.is_redirection() => {
                 if url.scheme() == "https" && next.scheme() != "https" {
                     return Err(format!(
@@ -91,21 +88,6 @@ fn client(credentials: &Credentials) -> Result<Client, String> {
         .tls_danger_accept_invalid_certs(credentials.insecure)
         .build()
         .map_err(|error| cause(&error))
-}
-
-/// Stops reading at the limit.
-pub(super) async fn collect(
-    chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Error + 'static>>,
-    limit: usize,
-) -> Result<Vec<u8>, String> {
-    let (mut chunks, mut bytes) = (pin!(chunks), vec![]);
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend_from_slice(chunk.map_err(|error| cause(&error))?.as_ref());
-        if bytes.len() > limit {
-            return Err(format!("it is larger than the limit of {} MiB", limit >> 20));
-        }
-    }
-    Ok(bytes)
 }
 
 pub(super) fn cause(error: &(dyn Error + 'static)) -> String {

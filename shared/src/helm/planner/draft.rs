@@ -129,7 +129,7 @@ impl<'a> Draft<'a> {
         }
         let turn = Turn {
             lease: lease.map(|lease| Seen::from(&lease.metadata)),
-            latest: history.latest().map(|head| head.seen.clone()),
+            latest: history.latest().map(|head| (head.revision, head.seen.clone())),
         };
         let Some(head) = history.latest().filter(|head| head.phase.is_pending()) else {
             return Some(turn);

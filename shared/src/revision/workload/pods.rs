@@ -14,7 +14,7 @@ use super::{Marks, configs::Selected, marks::Labels};
 use crate::{
     keys,
     revision::{Revision, api::target::Target},
-    text::stated,
+    text::{listed, stated},
 };
 
 pub(super) fn template(
@@ -32,6 +32,32 @@ pub(super) fn template(
     let mut template = json!(PodTemplateSpec { metadata: Some(metadata), spec });
     selected.redirect(&mut template["spec"], &|source| marks.copy_name(source, revision.tag()));
     template
+}
+
+impl Revision {
+    /// A workload with the pods that it starts with in a target, and that target's fleet. With one target,
+    /// none need be named.
+    #[doc(hidden)]
+    pub fn pods_in(&self, name: Option<&str>) -> Result<(Value, &str), String> {
+        let targets = &self.spec.targets;
+        let mut chosen =
+            targets.iter().filter(|target| name.is_none_or(|name| target.name == name));
+        let target = match (chosen.next(), chosen.next()) {
+            (Some(target), None) => target,
+            _ if targets.is_empty() => return Err("it has no target".into()),
+            _ => {
+                return Err(format!(
+                    "it has the targets {}; choose one with --target",
+                    listed(targets.iter().map(|it| &it.name))
+                ));
+            }
+        };
+        let template = json!({ "metadata": { "annotations": annotations(target) }, "spec": spec(self, target, &Selected::default()) });
+        Ok((
+            json!({ "spec": { "replicas": target.scale.initial(), "template": template } }),
+            &target.fleet,
+        ))
+    }
 }
 
 /// Whether two versions of a Revision ask for the same pods in a target.

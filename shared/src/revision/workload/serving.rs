@@ -4,7 +4,10 @@
 
 use std::cmp::Reverse;
 
-use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
+use k8s_openapi::api::{
+    apps::v1::ReplicaSet,
+    core::v1::{Pod, PodCondition},
+};
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -103,7 +106,7 @@ fn is_ready(pod: &Pod) -> bool {
     conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }
 
-/// Only the reason: a container's message can hold whatever it printed.
+/// Of a container only the reason, since its message can hold whatever it printed.
 fn trouble(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let containers =
@@ -114,7 +117,15 @@ fn trouble(pod: &Pod) -> Option<String> {
     let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
     waiting
         .find(|reason| !matches!(reason.as_str(), "ContainerCreating" | "PodInitializing"))
-        .or_else(|| unscheduled?.reason.clone())
+        .or_else(|| {
+            let PodCondition { reason, message, .. } = unscheduled?;
+            // What follows the first sentence is about claims and preemption, and seldom helps.
+            let cause = message
+                .as_deref()
+                .and_then(|it| it.split(". ").next())
+                .map(|it| it.trim_end_matches('.'));
+            Some(Vec::from_iter(reason.as_deref().into_iter().chain(cause)).join(": "))
+        })
 }
 
 /// Leaves out the name of the pod that was refused, which is new with each attempt.

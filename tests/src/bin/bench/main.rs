@@ -2,6 +2,7 @@
 
 mod helm;
 mod netpol;
+mod sample;
 mod webhook;
 
 use std::{env, path::PathBuf};
@@ -20,6 +21,8 @@ enum Benchmark {
     Netpol,
     /// 100 HelmReleases, beside helm upgrade --install
     Helm,
+    /// Sampling, beside kubectl get of the same nodes and pods
+    Sample,
 }
 
 fn main() -> Result<()> {
@@ -29,6 +32,7 @@ fn main() -> Result<()> {
         Benchmark::Webhook => webhook::run(),
         Benchmark::Netpol => netpol::run(),
         Benchmark::Helm => helm::run(),
+        Benchmark::Sample => sample::run(),
     }
 }
 

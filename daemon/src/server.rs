@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Context;
 use axum::{
     Router,
     http::{HeaderValue, header::CONNECTION},
@@ -41,8 +42,16 @@ const DRAIN: Duration = Duration::from_secs(10);
 /// Bounds a request's head, and what a connection holds while it waits.
 const READ_BUFFER: usize = 64 * 1024;
 
+/// `flag` is the one that gave the address.
+pub async fn bind(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.with_context(|| format!("cannot listen on {flag} {address}"))?;
+    tracing::info!(address = %listener.local_addr()?, flag, "listening");
+    Ok(listener)
+}
+
 /// Serves until `lifecycle` closes, and then until open requests are answered.
-pub(crate) async fn serve(
+pub async fn serve(
     mut listener: TcpListener,
     tls: Option<TlsAcceptor>,
     router: Router,

@@ -2,12 +2,13 @@
 
 use std::{io, time::Duration};
 
+#[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 /// The two steps of a shutdown.
 #[derive(Clone)]
-pub(crate) struct Lifecycle {
+pub struct Lifecycle {
     /// Readiness fails and clients are sent away, but everything is still served: routing lags
     /// behind the process.
     pub leaving: CancellationToken,
@@ -17,14 +18,18 @@ pub(crate) struct Lifecycle {
 
 impl Lifecycle {
     /// One that never stops by itself.
-    pub(crate) fn endless() -> Self {
+    pub fn endless() -> Self {
         Self { leaving: CancellationToken::new(), closing: CancellationToken::new() }
     }
 
     /// SIGTERM leaves, and closes after `delay`. Ctrl-C does both at once.
-    pub(crate) fn follow_signals(delay: Duration) -> io::Result<Self> {
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut interrupt = signal(SignalKind::interrupt())?;
+    pub fn follow_signals(delay: Duration) -> io::Result<Self> {
+        #[cfg(unix)]
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        #[cfg(windows)]
+        let (mut terminate, mut interrupt) =
+            (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
         let lifecycle = Self::endless();
         let Self { leaving, closing } = lifecycle.clone();
         tokio::spawn(async move {

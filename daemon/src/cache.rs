@@ -3,7 +3,6 @@
 use std::{fmt::Debug, mem, pin::pin};
 
 use futures::StreamExt;
-use k8s_openapi::serde::de::DeserializeOwned;
 use kube::{
     Api, Resource,
     runtime::{
@@ -11,10 +10,11 @@ use kube::{
         watcher::{self, Event},
     },
 };
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 /// What is kept of the objects of one kind.
-pub(crate) trait Index<K>: Default + Send + Sync + 'static {
+pub trait Index<K>: Default + Send + Sync + 'static {
     fn remove(&mut self, object: &K);
 
     /// Any earlier version has been removed.
@@ -22,10 +22,10 @@ pub(crate) trait Index<K>: Default + Send + Sync + 'static {
 }
 
 /// Empty until the first list has arrived. A later list replaces it whole.
-pub(crate) struct Cache<I>(watch::Receiver<Option<I>>);
+pub struct Cache<I>(watch::Receiver<Option<I>>);
 
 impl<I> Cache<I> {
-    pub(crate) fn watch<K>(api: Api<K>, config: watcher::Config) -> Self
+    pub fn watch<K>(api: Api<K>, config: watcher::Config) -> Self
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
         I: Index<K>,
@@ -56,11 +56,11 @@ impl<I> Cache<I> {
         Self(view)
     }
 
-    pub(crate) fn is_filled(&self) -> bool {
+    pub fn is_filled(&self) -> bool {
         self.0.borrow().is_some()
     }
 
-    pub(crate) fn read<T>(&self, look: impl FnOnce(&I) -> T) -> Option<T> {
+    pub fn read<T>(&self, look: impl FnOnce(&I) -> T) -> Option<T> {
         self.0.borrow().as_ref().map(look)
     }
 }

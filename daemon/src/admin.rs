@@ -1,34 +1,34 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::Arc;
-
 use axum::{
     Router,
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use prometheus_client::encoding::text::encode;
+use prometheus_client::{encoding::text::encode, registry::Registry};
 
-use crate::{cluster::Cluster, lifecycle::Lifecycle, metrics::Metrics};
+use crate::Lifecycle;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Served only once the certificate is loaded and the admission port is open.
-pub(crate) fn router(lifecycle: Lifecycle, cluster: Arc<Cluster>, metrics: Arc<Metrics>) -> Router {
-    let watched = cluster.clone();
+/// `is_synced` says whether the program's caches are filled.
+pub fn admin(
+    lifecycle: Lifecycle,
+    is_synced: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    metrics: impl Fn() -> Registry + Clone + Send + Sync + 'static,
+) -> Router {
     let ready = move || async move {
         if lifecycle.leaving.is_cancelled() {
             (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-        } else if cluster.is_synced() {
+        } else if is_synced() {
             (StatusCode::OK, "ready\n")
         } else {
             (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n")
         }
     };
     let report = move || async move {
-        metrics.undriven_rollouts.set(watched.undriven_rollouts().try_into().unwrap_or(i64::MAX));
         let mut text = String::new();
-        let encoded = encode(&mut text, &metrics.registry());
+        let encoded = encode(&mut text, &metrics());
         encoded
             .map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Why a body was not read.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("the body is larger than the limit of {} MiB", LARGEST >> 20)]
     TooLarge,
     #[error("the body did not arrive within {} seconds", PATIENCE.as_secs())]
@@ -33,7 +33,7 @@ pub(crate) enum Error {
 }
 
 impl Error {
-    pub(crate) fn status(&self) -> StatusCode {
+    pub fn status(&self) -> StatusCode {
         match self {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
@@ -43,10 +43,10 @@ impl Error {
 }
 
 /// The memory that large bodies share.
-pub(crate) struct Budget(Semaphore);
+pub struct Budget(Semaphore);
 
 /// A body, which keeps its share of the budget until it is dropped.
-pub(crate) struct Buffered<'a> {
+pub struct Buffered<'a> {
     pub bytes: Vec<u8>,
     share: Option<SemaphorePermit<'a>>,
 }
@@ -58,7 +58,7 @@ impl Default for Budget {
 }
 
 impl Budget {
-    pub(crate) async fn read(&self, body: Body) -> Result<Buffered<'_>, Error> {
+    pub async fn read(&self, body: Body) -> Result<Buffered<'_>, Error> {
         timeout(PATIENCE, self.collect(body)).await.map_err(|_| Error::TooSlow)?
     }
 

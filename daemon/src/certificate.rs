@@ -8,6 +8,10 @@ use std::{
     time::Duration,
 };
 
+use prometheus_client::{
+    metrics::{counter::Counter, gauge::Gauge},
+    registry::Registry,
+};
 use rustls::{
     ServerConfig,
     crypto::aws_lc_rs::default_provider,
@@ -21,17 +25,36 @@ use rustls::{
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use crate::metrics::Metrics;
-
 /// The files are polled, because the kubelet swaps a symlink and never writes to them.
 const POLL: Duration = Duration::from_secs(1);
 
 /// The last good certificate and key.
 #[derive(Debug)]
-pub(crate) struct Certificate(watch::Receiver<Arc<CertifiedKey>>);
+pub struct Certificate(watch::Receiver<Arc<CertifiedKey>>);
+
+#[derive(Clone, Default)]
+pub struct CertificateMetrics {
+    expiry: Gauge,
+    failures: Counter,
+}
+
+impl CertificateMetrics {
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "When the serving certificate expires",
+            self.expiry.clone(),
+        );
+        registry.register(
+            "certificate_failures",
+            "Changes to the certificate's files that could not be loaded",
+            self.failures.clone(),
+        );
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("cannot read {flag} {}: {cause}", path.display())]
     Read { flag: &'static str, path: PathBuf, cause: io::Error },
     #[error("--tls-cert does not hold a certificate in PEM")]
@@ -47,7 +70,7 @@ pub(crate) enum Error {
 
 impl Certificate {
     /// Loads the pair, and follows changes to its files from then on.
-    pub(crate) fn watch(cert: PathBuf, key: PathBuf, metrics: Arc<Metrics>) -> Result<Self, Error> {
+    pub fn watch(cert: PathBuf, key: PathBuf, metrics: CertificateMetrics) -> Result<Self, Error> {
         let mut loaded = Files::read(&cert, &key)?;
         let (sender, receiver) = watch::channel(loaded.load(&metrics)?);
         let mut complaint = None;
@@ -64,7 +87,7 @@ impl Certificate {
                 // A swap can fall between the two reads. The next poll then finds a matching pair.
                 let error = reloaded.err().map(|error| error.to_string());
                 if let Some(error) = error.as_ref().filter(|_| error != complaint) {
-                    metrics.certificate_failures.inc();
+                    metrics.failures.inc();
                     tracing::warn!(error, "keeping the last good certificate");
                 }
                 complaint = error;
@@ -73,7 +96,7 @@ impl Certificate {
         Ok(Self(receiver))
     }
 
-    pub(crate) fn acceptor(self) -> Result<TlsAcceptor, rustls::Error> {
+    pub fn acceptor(self) -> Result<TlsAcceptor, rustls::Error> {
         let mut config = ServerConfig::builder_with_provider(default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
@@ -103,7 +126,7 @@ impl Files {
         Ok(Self { cert: read("--tls-cert", cert)?, key: read("--tls-key", key)? })
     }
 
-    fn load(&self, metrics: &Metrics) -> Result<Arc<CertifiedKey>, Error> {
+    fn load(&self, metrics: &CertificateMetrics) -> Result<Arc<CertifiedKey>, Error> {
         let chain: Result<Vec<_>, pem::Error> =
             CertificateDer::pem_slice_iter(&self.cert).collect();
         let chain = chain.map_err(|_| Error::Certificate)?;
@@ -115,7 +138,7 @@ impl Files {
             rustls::Error::InconsistentKeys(_) => Error::Mismatch,
             other => Error::Unsupported(other),
         })?;
-        metrics.certificate_expiry.set(expiry.timestamp());
+        metrics.expiry.set(expiry.timestamp());
         tracing::info!(%expiry, "loaded the certificate");
         Ok(Arc::new(pair))
     }

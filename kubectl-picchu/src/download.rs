@@ -1,0 +1,32 @@
+//! Reading a response from a server that may send anything.
+
+use std::{error::Error, pin::pin};
+
+use futures::{Stream, StreamExt};
+use picchu::sample::planning::Quantity;
+
+use crate::engine::Fault;
+
+pub(crate) const AGENT: &str = concat!("picchu/", env!("CARGO_PKG_VERSION"));
+
+/// Stops reading at the limit.
+pub(crate) async fn collect(
+    chunks: impl Stream<Item = Result<impl AsRef<[u8]>, impl Error + 'static>>,
+    limit: u64,
+) -> Result<Vec<u8>, String> {
+    let (mut chunks, mut bytes) = (pin!(chunks), vec![]);
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend_from_slice(chunk.map_err(|error| Fault::root_cause(&error))?.as_ref());
+        if bytes.len() as u64 > limit {
+            return Err(too_large(limit));
+        }
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn too_large(limit: u64) -> String {
+    format!(
+        "it is larger than the limit of {}",
+        Quantity::of_units(limit.try_into().unwrap_or(i64::MAX))
+    )
+}

@@ -1,0 +1,69 @@
+//! What the sampler knows of its cluster.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, Client, ResourceExt, runtime::watcher::Config};
+use picchu::sample::planning::{BoundPod, Census, Nodes, Pods, WholeNode};
+use picchu_daemon::{Cache, Index};
+use serde_json::json;
+
+use crate::sample::Snapshot;
+
+pub(crate) enum View {
+    Fixed(Snapshot<WholeNode>),
+    Watched(Cache<NodeIndex>, Cache<PodIndex>),
+}
+
+#[derive(Default)]
+pub(crate) struct NodeIndex(Nodes<WholeNode>);
+
+impl Index<Node> for NodeIndex {
+    fn remove(&mut self, node: &Node) {
+        self.0.remove(&node.name_any());
+    }
+
+    fn insert(&mut self, node: Node) {
+        match json!(node).try_into() {
+            Ok(whole) => self.0.insert(whole),
+            Err(error) => tracing::warn!(node = node.name_any(), %error, "cannot read a node"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct PodIndex(Pods);
+
+impl Index<BoundPod> for PodIndex {
+    fn remove(&mut self, pod: &BoundPod) {
+        self.0.remove(pod);
+    }
+
+    fn insert(&mut self, pod: BoundPod) {
+        self.0.insert(pod);
+    }
+}
+
+impl View {
+    pub(crate) fn of_file(path: &Path) -> Result<Self, String> {
+        Snapshot::read(path).map(Self::Fixed)
+    }
+
+    pub(crate) fn watch(client: &Client) -> Self {
+        let nodes = Cache::watch(Api::<Node>::all(client.clone()), Config::default());
+        let counted = Config::default().fields(BoundPod::COUNTED);
+        Self::Watched(nodes, Cache::watch(Api::<BoundPod>::all(client.clone()), counted))
+    }
+
+    /// `None` until both kinds have been listed.
+    pub(super) fn read<T>(&self, look: impl FnOnce(&Census<'_, WholeNode>) -> T) -> Option<T> {
+        let now = Timestamp::now();
+        match self {
+            Self::Fixed(Snapshot { nodes, pods }) => Some(look(&Census { nodes, pods, now })),
+            Self::Watched(nodes, pods) => nodes.read(|NodeIndex(nodes)| {
+                pods.read(|PodIndex(pods)| look(&Census { nodes, pods, now }))
+            })?,
+        }
+    }
+}
