@@ -153,8 +153,8 @@ impl Rest {
         let plans = || reports.iter().map(|report| &report.plan);
         let those =
             |is: fn(&Plan) -> bool| plans().filter(|it| is(it)).map(|it| &it.subject).collect();
-        let mut stuck: HashSet<_> = those(|it| it.outcome == Outcome::Failed);
-        let mut moving: HashSet<_> = those(|it| it.under_way && it.outcome != Outcome::Failed);
+        let mut stuck: HashSet<_> = those(has_ended_badly);
+        let mut moving: HashSet<_> = those(|it| it.under_way && !has_ended_badly(it));
         let is_stuck = |plan: &Plan, stuck: &HashSet<_>, moving: &HashSet<_>| {
             let awaits = |some: &HashSet<_>| plan.awaits.iter().any(|id| some.contains(id));
             awaits(stuck) && !awaits(moving)
@@ -174,6 +174,10 @@ impl Rest {
         });
         Self { under_way, pause: wake_ups.fold(LONGEST_PAUSE, Duration::min) }
     }
+}
+
+fn has_ended_badly(plan: &Plan) -> bool {
+    plan.outcome == Outcome::Failed && !plan.insists
 }
 
 /// Observes, plans and acts, and does so again while a write has led on or lost a race.

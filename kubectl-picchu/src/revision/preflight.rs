@@ -5,19 +5,21 @@ use std::{collections::HashMap, time::Duration};
 use futures::future::join_all;
 use picchu::{
     keys,
-    plan::{Change, ClusterId, ObjectId, Outcome, Plan},
-    revision::planning::Shortages,
+    plan::{Change, ClusterId, ObjectId, Plan},
+    revision::planning::{Room, Rooms},
     sample::{
-        Request,
-        planning::{ClusterReport, Drawer, Verdict, Workload},
+        Candidate, Request,
+        planning::{ClusterReport, Drawer, Workload},
     },
 };
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::{engine::Remotes, sample::Snapshot};
 
 /// Listing every pod is too heavy for each pass of a run that waits for room.
 const FRESH_FOR: Duration = Duration::from_secs(15);
+/// The pass waits meanwhile, and with it every other rollout.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Preflight {
@@ -50,64 +52,45 @@ fn arrivals(plan: &Plan) -> impl Iterator<Item = Arrival<'_>> {
 }
 
 impl Preflight {
-    /// What speaks against the ReplicaSets that `plans` would create. Each is looked at alone.
-    pub(super) async fn check(&mut self, plans: &[Plan], remotes: &Remotes) -> Shortages {
+    /// The room for the ReplicaSets that `plans` would create. Each is looked at alone.
+    pub(super) async fn check(&mut self, plans: &[Plan], remotes: &Remotes) -> Rooms {
         let arrivals: Vec<_> = plans.iter().flat_map(arrivals).collect();
         self.clusters.retain(|_, (read, _)| read.elapsed() < FRESH_FOR);
+        let is_urgent = plans.iter().any(|plan| plan.insists);
         let is_due = |id: &ClusterId| {
-            !self.clusters.contains_key(id) && arrivals.iter().any(|it| it.cluster == id)
+            !is_urgent
+                && !self.clusters.contains_key(id)
+                && arrivals.iter().any(|it| it.cluster == id)
         };
         let reads = remotes.iter().filter(|(id, _)| is_due(id)).map(async |(id, connection)| {
-            let snapshot = Snapshot::fetch(connection).await.map_err(|fault| fault.to_string());
+            let snapshot = match timeout(PATIENCE, Snapshot::fetch(connection)).await {
+                Ok(fetched) => fetched.map_err(|fault| fault.to_string()),
+                Err(_) => Err(format!("listing its nodes and pods took more than {PATIENCE:?}")),
+            };
             (id.clone(), (Instant::now(), snapshot))
         });
         let reads = join_all(Vec::from_iter(reads)).await;
         self.clusters.extend(reads);
 
-        let mut shortages = Shortages::new();
-        for arrival in arrivals {
-            if let Some(shortage) = self.judge(&arrival) {
-                shortages
-                    .entry((arrival.manager.clone(), arrival.tag.into()))
-                    .or_default()
-                    .push(shortage);
-            }
+        let mut rooms = Rooms::new();
+        for Arrival { manager, cluster, tag, workload } in arrivals {
+            let room = workload.and_then(|workload| self.room(cluster, workload.candidate));
+            rooms
+                .entry((manager.clone(), tag.into()))
+                .or_default()
+                .insert(cluster.name.clone(), room);
         }
-        shortages
+        rooms
     }
 
-    fn judge(
-        &self,
-        Arrival { cluster, tag, workload, .. }: &Arrival<'_>,
-    ) -> Option<(Outcome, String)> {
-        let (name, (_, snapshot)) = (&cluster.name, self.clusters.get(cluster)?);
-        let (snapshot, workload) = match (snapshot, workload) {
-            (Ok(snapshot), Ok(workload)) => (snapshot, workload),
-            (Err(why), _) | (_, Err(why)) => {
-                return Some((
-                    Outcome::Unknown,
-                    format!(
-                        "preflight cannot tell whether cluster {name} has room for {tag}: {why}"
-                    ),
-                ));
-            }
-        };
-        let sample =
-            snapshot.sample(&Request::exhaustive(workload.candidate.clone()), &Drawer::default());
-        let (report, needed) = (ClusterReport::from(Ok(sample)), workload.replicas.unwrap_or(1));
-        let caveat = workload.candidate.unevaluated().join(", ");
-        match report.verdict(needed) {
-            Verdict::Fits if caveat.is_empty() => None,
-            Verdict::Fits => {
-                Some((Outcome::Settled, format!("preflight did not evaluate, for {tag}: {caveat}")))
-            }
-            Verdict::DoesNotFit | Verdict::Unknown => Some((
-                Outcome::Failed,
-                format!(
-                    "{tag} is not deployed: it needs {needed} in cluster {name}, which has {}",
-                    report.explanation()
-                ),
-            )),
-        }
+    fn room(&self, cluster: &ClusterId, candidate: Candidate) -> Result<Room, String> {
+        let (_, snapshot) = self.clusters.get(cluster).ok_or("a rollback comes first")?;
+        let unevaluated = candidate.unevaluated().into();
+        let sample = snapshot.as_ref()?.sample(&Request::exhaustive(candidate), &Drawer::default());
+        Ok(Room {
+            replicas: sample.replicas(),
+            explanation: ClusterReport::from(Ok(sample)).explanation(),
+            unevaluated,
+        })
     }
 }

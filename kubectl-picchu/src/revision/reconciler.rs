@@ -261,7 +261,7 @@ impl Observer {
         let (plans, remotes) = (planning::plan(snapshot, snapshot.time), self.fleets.remotes());
         look_before_creating(snapshot, &plans, &remotes).await;
         if self.intent.preflight {
-            snapshot.shortages = self.preflight.check(&plans, &remotes).await;
+            snapshot.rooms = self.preflight.check(&plans, &remotes).await;
         }
     }
 }

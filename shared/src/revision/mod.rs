@@ -33,8 +33,11 @@ pub mod planning {
         checks::{Answers, Question, Series},
         gate::Health,
         overview::{ClusterView, History, Overview, PastRevision, TargetView, history, overview},
-        planner::plan,
-        snapshot::{Agenda, Errand, Intent, Purpose, Selection, Shortages, Snapshot},
+        planner::{
+            plan,
+            preflight::{Room, Rooms},
+        },
+        snapshot::{Agenda, Errand, Intent, Purpose, Selection, Snapshot},
         steering::{Command, plan_rollback, plan_steering},
         successor::{Draft, Version, newest},
         workload::{Apis, Configs, Inventory},

@@ -10,11 +10,12 @@ use super::{
     cast::Cast,
     checks::{Answers, Question},
     gate::Health,
+    planner::preflight::Rooms,
     workload::{Configs, Inventory},
 };
 use crate::{
     names::Syntax,
-    plan::{ClusterId, Listed, ObjectId, Outcome},
+    plan::{ClusterId, Listed, ObjectId},
     settings::Settings,
 };
 
@@ -55,10 +56,6 @@ pub struct Intent {
     pub preflight: bool,
 }
 
-/// What a preflight has against the first pods of a tag, by ReleaseManager and tag. A settled outcome is
-/// only a warning.
-pub type Shortages = HashMap<(ObjectId, String), Vec<(Outcome, String)>>;
-
 /// The facts of one pass. The lists come first, and [`Snapshot::agenda`] says what else to read.
 #[derive(Default)]
 pub struct Snapshot {
@@ -89,7 +86,7 @@ pub struct Snapshot {
     /// What each ReleaseManager has in each cluster, or why that is not known.
     pub inventories: HashMap<(ObjectId, ClusterId), Result<Inventory, String>>,
     /// What a preflight has found.
-    pub shortages: Shortages,
+    pub rooms: Rooms,
 }
 
 /// What is left to read.

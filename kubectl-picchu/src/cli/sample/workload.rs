@@ -76,6 +76,9 @@ impl WorkloadArgs {
         }
         match <[_; 1]>::try_from(workloads) {
             Ok([only]) => Ok(only),
+            Err(none) if none.is_empty() => {
+                bail!("--workload names none of what {file} holds: {all}")
+            }
             Err(_) => bail!("{file} holds {all}; choose one with --workload"),
         }
     }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{FOLLOW, RECHECK, finalize, news};
+use super::{FOLLOW, RECHECK, finalize, news, preflight};
 use crate::{
     keys,
     plan::{Action, ClusterId, Lane, ObjectId, Outcome, Plan, Requeue},
@@ -16,7 +16,7 @@ use crate::{
         },
         cast::{Cast, Venue},
         managers::namespace,
-        rollout::{self, Candidate, Duty, Orders, Site, Situation},
+        rollout::{self, Candidate, Site, Situation},
         snapshot::Snapshot,
         workload::{Marks, Work, Workload},
     },
@@ -219,7 +219,7 @@ fn roll_out(
     } else {
         format!("traffic is {}", status.traffic)
     };
-    withhold(&mut plan, snapshot, &mut orders);
+    preflight::withhold(&mut plan, &snapshot.rooms, &status, &fleet, &mut orders);
     for ((post, site), orders) in posts.iter().zip(&fleet).zip(&orders) {
         match (&site.sight, &post.workload, orders) {
             (Err(why), ..) => post.report_down(&mut plan, why),
@@ -234,33 +234,6 @@ fn roll_out(
         news::tell(Action::replace_status(manager, &status), manager, &status, candidates, now)
     });
     plan.then(write)
-}
-
-/// A release that one cluster has no room for starts in none. One that has had traffic may be the way back,
-/// and is never held up.
-fn withhold(plan: &mut Plan, snapshot: &Snapshot, orders: &mut [Option<Orders<'_>>]) {
-    for ((_, tag), findings) in snapshot
-        .shortages
-        .iter()
-        .filter(|((manager, _), _)| *manager == plan.subject)
-        .collect::<Vec<_>>()
-    {
-        let all = orders.iter_mut().flatten().flat_map(|orders| &mut orders.releases);
-        let mut own: Vec<_> = all.filter(|order| order.tag == *tag).collect();
-        if plan.insists || own.iter().any(|order| order.has_served) {
-            continue;
-        }
-        for (outcome, finding) in findings {
-            if *outcome == Outcome::Settled {
-                plan.warnings.push(finding.clone());
-            } else {
-                plan.complain(*outcome, finding.clone());
-                for order in &mut own {
-                    order.duty = Duty::Keep;
-                }
-            }
-        }
-    }
 }
 
 fn pause(status: &ReleaseManagerStatus, now: Timestamp) -> Duration {

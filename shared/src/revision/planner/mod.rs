@@ -6,6 +6,7 @@
 mod cluster;
 mod manager;
 mod news;
+pub(super) mod preflight;
 pub(super) mod revision;
 #[cfg(test)]
 mod tests;

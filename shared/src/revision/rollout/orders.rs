@@ -22,6 +22,8 @@ pub(in crate::revision) struct Order<'a> {
     pub serving: Serving,
     /// Whether it has ever had traffic, after which its pod template is fixed.
     pub has_served: bool,
+    /// The pods that all the traffic here takes.
+    pub full_size: i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,13 +83,13 @@ impl<'a> Rollout<'a> {
                 }
                 (_, None) => Duty::Keep,
             };
+            let full_size = self.full_size(release, member);
             let serving = Serving {
-                pods: (percent < 100)
-                    .then(|| scaled(self.full_size(release, member), percent, 100)),
+                pods: (percent < 100).then(|| scaled(full_size, percent, 100)),
                 from_birth: percent == 100 || (percent > 0 && release.entry.peak_percent == 100),
             };
             let (tag, candidate) = (release.tag().into(), release.candidate);
-            Order { tag, state: release.state(), candidate, duty, serving, has_served }
+            Order { tag, state: release.state(), candidate, duty, serving, has_served, full_size }
         });
         let releases = releases.collect();
         Some(Orders { ledger: Ledger { step: self.step, router, weights }, releases })

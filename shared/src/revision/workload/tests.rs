@@ -58,6 +58,7 @@ impl Scene {
         });
         let candidates: Vec<_> = candidates.collect();
         let releases = candidates.iter().map(|candidate| Order {
+            full_size: 1,
             tag: candidate.revision.tag().into(),
             state: State::Released,
             candidate: Some(candidate),

@@ -1,0 +1,89 @@
+//! Holding back a release that some cluster has no room for.
+
+use std::collections::HashMap;
+
+use crate::{
+    plan::{ObjectId, Outcome, Plan},
+    revision::{
+        api::release_manager::ReleaseManagerStatus,
+        rollout::{Duty, Order, Orders, Site},
+    },
+};
+
+/// For each ReleaseManager and tag whose pods are about to be created, what each cluster has, by its name.
+pub type Rooms = HashMap<(ObjectId, String), HashMap<String, Result<Room, String>>>;
+
+/// What a cluster has for the pods of one release.
+pub struct Room {
+    /// How many fit.
+    pub replicas: u64,
+    /// That in words, with the reasons against the other nodes.
+    pub explanation: String,
+    /// Their constraints that were not looked at.
+    pub unevaluated: Vec<String>,
+}
+
+/// A release starts in every live cluster or in none. One that has had traffic may be the way back, and is
+/// never held.
+pub(super) fn withhold(
+    plan: &mut Plan,
+    rooms: &Rooms,
+    status: &ReleaseManagerStatus,
+    fleet: &[Site],
+    orders: &mut [Option<Orders<'_>>],
+) {
+    for entry in &status.revisions {
+        let Some(rooms) = rooms.get(&(plan.subject.clone(), entry.tag.clone())) else { continue };
+        let own = fleet.iter().zip(&mut *orders).filter_map(|(site, orders)| {
+            Some((site, orders.as_mut()?.releases.iter_mut().find(|order| order.tag == entry.tag)?))
+        });
+        let own: Vec<_> = own.collect();
+        if own.iter().any(|(_, order)| order.has_served) {
+            continue;
+        }
+        // A cluster that is down has been complained of already.
+        let mut is_held = fleet.iter().any(|site| !site.standby && site.sight.is_err());
+        for (site, order) in &own {
+            match rooms.get(&site.name).and_then(|room| finding(site, order, room)) {
+                Some((Outcome::Settled, remark)) => plan.warnings.push(remark),
+                Some((_, remark)) if site.standby => plan.warnings.push(remark),
+                Some((outcome, complaint)) => {
+                    is_held = true;
+                    plan.complain(outcome, format!("{} is not deployed: {complaint}", entry.tag));
+                }
+                None => {}
+            }
+        }
+        if is_held {
+            // Another release's ramp must not be left unwatched because of this one.
+            plan.insists |= status.revisions.iter().any(|other| {
+                other.tag != entry.tag && other.current_percent > 0 && other.waiting.is_some()
+            });
+            for (_, order) in own {
+                order.duty = Duty::Keep;
+            }
+        }
+    }
+}
+
+fn finding(
+    Site { name, .. }: &Site,
+    Order { tag, full_size, .. }: &Order<'_>,
+    room: &Result<Room, String>,
+) -> Option<(Outcome, String)> {
+    Some(match room {
+        Err(why) => (
+            Outcome::Unknown,
+            format!("preflight cannot tell whether cluster {name} has room for {tag}: {why}"),
+        ),
+        Ok(room) if room.replicas < full_size.unsigned_abs().into() => (
+            Outcome::Failed,
+            format!("{tag} needs {full_size} in cluster {name}, which has {}", room.explanation),
+        ),
+        Ok(room) if room.unevaluated.is_empty() => return None,
+        Ok(room) => (
+            Outcome::Settled,
+            format!("preflight did not evaluate, for {tag}: {}", room.unevaluated.join(", ")),
+        ),
+    })
+}
