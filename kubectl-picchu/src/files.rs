@@ -17,6 +17,7 @@ use walkdir::WalkDir;
 const LARGEST_FILE: u64 = 16 * 1024 * 1024;
 
 /// An object of any kind.
+#[derive(Clone)]
 pub(crate) struct Manifest {
     pub types: TypeMeta,
     pub object: Value,
@@ -131,6 +132,7 @@ fn explain(error: serde_saphyr::Error) -> anyhow::Error {
 }
 
 fn collect(mut object: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
+    picchu::model::planning::to_stored(&mut object);
     let Some(types) = TypeMeta::deserialize(&object).ok().filter(|_| object.is_object()) else {
         bail!("it is not a Kubernetes object: it needs apiVersion and kind");
     };

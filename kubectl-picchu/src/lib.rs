@@ -1,6 +1,6 @@
 //! picchu's kubectl plugin: it gathers facts, carries out the plans of [`picchu`], and prints.
 //!
-//! The [`revision`], [`helm`], [`netpol`] and [`sample`] modules offer the same work to other programs.
+//! The [`revision`], [`helm`], [`netpol`], [`model`] and [`sample`] modules offer the same work to other programs.
 
 mod cli;
 mod download;
@@ -8,6 +8,7 @@ mod engine;
 mod files;
 pub mod helm;
 mod install;
+pub mod model;
 pub mod netpol;
 pub mod revision;
 pub mod sample;

@@ -7,6 +7,9 @@ resources:
   - crds/clusters.yaml
   - crds/networkpolicysets.yaml
   - crds/helmreleases.yaml
+  - crds/modelpackagings.yaml
+  - crds/packagingintegrations.yaml
+  - crds/connections.yaml
   - settings.yaml
   - label-guard.yaml
   - rbac.yaml

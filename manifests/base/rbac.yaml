@@ -26,6 +26,10 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
+  # To check a ModelPackaging's arguments and targets.
+  - apiGroups: [legion.legion-platform.org]
+    resources: [packagingintegrations]
+    verbs: [get]
   # To count the rollouts that nobody drives.
   - apiGroups: [picchu.medium.engineering]
     resources: [releasemanagers]

@@ -20,6 +20,11 @@ webhooks:
         resources: [revisions]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      - apiGroups: [legion.legion-platform.org]
+        apiVersions: [v1alpha1]
+        resources: [modelpackagings]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
     clientConfig:
       service:
         namespace: picchu-system
@@ -219,6 +224,34 @@ webhooks:
         expression: >-
           oldObject == null || object.?repo != oldObject.?repo
           || object.?spec != oldObject.?spec || object.?sync != oldObject.?sync
+    clientConfig:
+      service:
+        namespace: picchu-system
+        name: picchu-webhook
+        path: /validate
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [picchu-system, kube-system, kube-node-lease]
+  # Connections may hold credentials, so they never come here.
+  - name: packaging.picchu.medium.engineering
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [legion.legion-platform.org]
+        apiVersions: [v1alpha1]
+        resources: [modelpackagings, packagingintegrations]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: spec-changes
+        expression: >-
+          oldObject == null || !has(object.spec) || !has(oldObject.spec)
+          || object.spec != oldObject.spec
     clientConfig:
       service:
         namespace: picchu-system

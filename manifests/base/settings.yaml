@@ -28,6 +28,10 @@ rules:
     resources: [configmaps]
     resourceNames: [picchu-config]
     verbs: [get, list, watch]
+  # The packagers that every namespace may use.
+  - apiGroups: [legion.legion-platform.org]
+    resources: [packagingintegrations]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,13 +1,34 @@
-//! Writes the CRDs into a folder: `cargo run -p picchu --example crds -- FOLDER`.
+//! Writes the generated manifests: `cargo run -p picchu --example crds -- FOLDER`.
 
-use std::{env, error::Error, fs, path::PathBuf};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use picchu::model::planning::{integrations, role};
+use serde::Serialize;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(env::args_os().nth(1).ok_or("name the folder to write to")?);
     for crd in picchu::crd::all() {
-        let yaml = serde_saphyr::to_string(&crd)?;
-        let text = format!("# Generated from the Rust types by ./dev crds.\n{yaml}");
-        fs::write(folder.join(&crd.spec.names.plural).with_extension("yaml"), text)?;
+        write(&folder.join("base/crds"), &crd.spec.names.plural, &crd)?;
     }
-    Ok(())
+    for integration in integrations(None) {
+        write(
+            &folder.join("packaging"),
+            integration.metadata.name.as_deref().unwrap_or_default(),
+            &integration,
+        )?;
+    }
+    write(&folder.join("packaging"), "role", &role())
+}
+
+fn write(folder: &Path, name: &str, object: &impl Serialize) -> Result<(), Box<dyn Error>> {
+    let text = format!(
+        "# Generated from the Rust types by ./dev crds.\n{}",
+        serde_saphyr::to_string(object)?
+    );
+    Ok(fs::write(folder.join(name).with_extension("yaml"), text)?)
 }

@@ -15,16 +15,26 @@ use serde_json::Value;
 
 use crate::{
     helm, keys,
+    model::{Connection, ModelPackaging, PackagingIntegration},
     netpol::NetworkPolicySet,
     revision::{Cluster, ReleaseManager, Revision},
 };
 
 /// Every CRD that picchu installs.
 pub fn all() -> Vec<CustomResourceDefinition> {
-    [Revision::crd(), ReleaseManager::crd(), Cluster::crd(), NetworkPolicySet::crd(), helm::crd()]
-        .into_iter()
-        .map(finish)
-        .collect()
+    [
+        Revision::crd(),
+        ReleaseManager::crd(),
+        Cluster::crd(),
+        NetworkPolicySet::crd(),
+        helm::crd(),
+        ModelPackaging::crd(),
+        PackagingIntegration::crd(),
+        Connection::crd(),
+    ]
+    .into_iter()
+    .map(finish)
+    .collect()
 }
 
 fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {

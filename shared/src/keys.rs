@@ -86,6 +86,11 @@ pub const HELM_UNINSTALLING: &str = "picchu.medium.engineering/uninstalling";
 /// The ConfigMap whose presence in [`SYSTEM_NAMESPACE`] says that finalizers will be run.
 pub const CONTROLLER_MARKER: &str = "picchu-controller";
 
+/// Label: the uid of the ModelPackaging that a Job or a TaskRun works for.
+pub const PACKAGING: &str = "picchu.medium.engineering/packaging";
+/// Label: `GENERATION.ATTEMPT` of the ModelPackaging that a run was made for.
+pub const TURN: &str = "picchu.medium.engineering/turn";
+
 /// Label: which part of picchu's installation an object is.
 pub const COMPONENT: &str = "picchu.medium.engineering/component";
 

@@ -10,16 +10,21 @@ pub mod admission;
 mod conditions;
 #[doc(hidden)]
 pub mod crd;
+mod digest;
+#[doc(hidden)]
+pub mod docker_config;
 #[doc(hidden)]
 pub mod duration;
 pub mod helm;
 #[doc(hidden)]
 pub mod keys;
+pub mod model;
 #[doc(hidden)]
 pub mod names;
 pub mod netpol;
 #[doc(hidden)]
 pub mod plan;
+mod redact;
 pub mod revision;
 pub mod sample;
 #[doc(hidden)]
@@ -29,3 +34,5 @@ mod testing;
 mod text;
 
 pub use plan::Requeue;
+#[doc(hidden)]
+pub use {digest::Digest, redact::Redactor};

@@ -29,8 +29,31 @@ pub struct Settings {
     pub drain_time: Option<Duration>,
     /// `netpol.restoreUsers`: users whom NetworkPolicy ownership does not bind.
     pub restore_users: Vec<String>,
+    /// The keys that start with `model.`.
+    pub model: ModelSettings,
     /// Keys that this version does not know, for the caller to warn of.
     pub unknown_keys: Vec<String>,
+}
+
+/// How models are packaged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModelSettings {
+    /// `model.image`: picchu's own image.
+    pub image: Option<String>,
+    /// `model.outputConnection`: the storage of a ModelPackaging that names none.
+    pub output_connection: String,
+    /// `model.sharedNamespace`: where integrations and Connections are looked for second.
+    pub shared_namespace: String,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self {
+            image: None,
+            output_connection: "models-output".into(),
+            shared_namespace: "legion".into(),
+        }
+    }
 }
 
 /// A setting whose value is wrong.
@@ -78,6 +101,11 @@ impl Settings {
             }
             "release.drainTime" => self.drain_time = Some(duration(value)?),
             "netpol.restoreUsers" => self.restore_users = items(value).map(String::from).collect(),
+            "model.image" => self.model.image = Some(value.into()),
+            "model.outputConnection" => {
+                self.model.output_connection = name(value, Syntax::DnsSubdomain)?
+            }
+            "model.sharedNamespace" => self.model.shared_namespace = name(value, Syntax::DnsLabel)?,
             _ => self.unknown_keys.push(key.into()),
         }
         Ok(())
@@ -87,6 +115,10 @@ impl Settings {
 fn duration(text: &str) -> Result<Duration, String> {
     let parsed = text.parse().map_err(|why| format!("{}: {why}", Quoted(text)));
     parsed.map(|GoDuration(duration)| duration)
+}
+
+fn name(text: &str, syntax: Syntax) -> Result<String, String> {
+    syntax.check(text).map_err(|why| format!("{}: {why}", Quoted(text)))
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

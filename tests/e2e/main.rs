@@ -15,6 +15,7 @@ mod helm;
 mod install;
 mod interruptions;
 mod manifests;
+mod model;
 mod ownership;
 mod pods;
 mod policy_sync;

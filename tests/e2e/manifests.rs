@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
+use picchu::model::planning::{integrations, role};
 use picchu_tests::{ControlPlane, data, program, root};
 use serde_json::{Value, json};
 
@@ -15,6 +16,16 @@ fn the_crds_are_what_the_types_generate() -> Result<()> {
     for crd in crds {
         let file = folder.join(format!("{}.yaml", crd.spec.names.plural));
         assert!(read_yaml(&file)? == json!(crd), "{} is stale: run ./dev crds", file.display());
+    }
+    let mut others = Vec::from_iter(
+        integrations(None).iter().map(|it| (it.metadata.name.clone().unwrap(), json!(it))),
+    );
+    others.push(("role".into(), json!(role())));
+    for (name, object) in others {
+        assert!(
+            read_yaml(&root().join(format!("manifests/packaging/{name}.yaml")))? == object,
+            "{name} is stale: run ./dev crds"
+        );
     }
     Ok(())
 }
@@ -99,6 +110,11 @@ fn no_field_of_the_references_crds_is_pruned() -> Result<()> {
         let (plural, ours) = (&crd.spec.names.plural, json!(crd.spec.versions[0].schema));
         let files = match plural.as_str() {
             "networkpolicysets" => continue,
+            "modelpackagings" | "packagingintegrations" | "connections" => {
+                ["legion", "odahu"].map(|it| {
+                    format!("modelpackaging/crds/{it}/{}.yaml", plural.trim_end_matches('s'))
+                })
+            }
             "helmreleases" => ["2025", "2022"].map(|year| format!("helmrelease/crd-{year}.yaml")),
             _ => ["v1.6.0", "2022-06"]
                 .map(|it| format!("picchu/crds/{it}/picchu.medium.engineering_{plural}.yaml")),
@@ -109,8 +125,15 @@ fn no_field_of_the_references_crds_is_pruned() -> Result<()> {
                 theirs.pointer("/spec/versions/0/schema").or(theirs.pointer("/spec/validation"));
             let parts = |schema: &Value| schema["openAPIV3Schema"]["properties"].clone();
             let (theirs, ours) = (parts(theirs.unwrap()), parts(&ours));
-            assert!(theirs["status"]["properties"].is_object());
-            for part in ["repo", "spec", "status"].into_iter().filter(|it| !theirs[it].is_null()) {
+            assert!(
+                theirs["status"]["properties"].is_object() || plural == "packagingintegrations"
+            );
+            // A PackagingIntegration's status has no field.
+            let is_there = |part: &&str| {
+                !theirs[part].is_null()
+                    && (*part != "status" || theirs[part]["properties"].is_object())
+            };
+            for part in ["repo", "spec", "status"].into_iter().filter(is_there) {
                 losses(&format!("{file} {part}"), &theirs[part], &ours[part], &mut found);
             }
         }

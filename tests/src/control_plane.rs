@@ -72,6 +72,7 @@ impl ControlPlane {
              --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv \
              --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 \
              --service-account-key-file tls.key --service-account-signing-key-file tls.key \
+             --kubelet-preferred-address-types InternalIP --allow-privileged \
              --service-account-issuer https://kubernetes.default.svc {flags}"
         );
         let api_server = spawn(&folder, "kube-apiserver", &words)?;

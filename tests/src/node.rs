@@ -1,14 +1,17 @@
 //! A node with real pods and Services, inside namespaces that have no way out. It needs root.
 
-use std::{env, path::PathBuf, process::Command, thread};
+use std::{env, fs, path::PathBuf, process::Command, thread};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::{ControlPlane, program, root, wait_for};
+use crate::{ControlPlane, program, program::folders, root, wait_for};
 
 /// Set inside the namespaces, to the folder that `tests/node/enter` has prepared.
 const FOLDER: &str = "PICCHU_NODE_FOLDER";
+
+/// The address of the node, which its pods can reach.
+pub const NODE: &str = "10.244.0.1";
 
 /// Runs `test` in network, mount and PID namespaces of its own. A thread cannot enter those, so
 /// the test binary is started again there, for this one test.
@@ -49,8 +52,7 @@ pub fn add_node(plane: &mut ControlPlane) -> Result<()> {
 
     let node = format!("{kubeconfig} --hostname-override node");
     plane.spawn("kube-scheduler", &format!("{kubeconfig} --secure-port 0 --leader-elect=false"))?;
-    plane
-        .spawn("kubelet", &format!("{node} --config {folder}/kubelet.yaml --node-ip 10.244.0.1"))?;
+    plane.spawn("kubelet", &format!("{node} --config {folder}/kubelet.yaml --node-ip {NODE}"))?;
     // The connection tracker's settings belong to the whole machine.
     let untouched = "--conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0";
     plane.spawn(
@@ -59,4 +61,14 @@ pub fn add_node(plane: &mut ControlPlane) -> Result<()> {
     )?;
     wait_for("the node", || plane.kubectl("wait node/node --for condition=Ready --timeout 2s").ok())
         .map(drop)
+}
+
+/// Gives the node picchu's image, made from this build, and lets it pull from `registry` without TLS.
+pub fn load_picchu(registry: &str) -> Result<()> {
+    let folder = PathBuf::from(env::var_os(FOLDER).context("call this inside in_namespaces")?);
+    let (archive, hosts) = (folder.join("picchu.tar"), folder.join("hosts").join(registry));
+    program(root().join("image/archive"), "").arg(&folders()[0]).arg(&archive).ok()?;
+    program("ctr", "--namespace k8s.io images import").arg(archive).ok()?;
+    fs::create_dir_all(&hosts)?;
+    Ok(fs::write(hosts.join("hosts.toml"), format!("server = \"http://{registry}\"\n"))?)
 }

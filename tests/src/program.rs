@@ -54,6 +54,7 @@ pub(crate) fn folders() -> Vec<PathBuf> {
         root().join(".tools/promtool/usr/bin"),
         root().join(".tools/registry/usr/bin"),
         root().join(".tools/charts/bin"),
+        root().join(".tools/models/bin"),
     ]
 }
 

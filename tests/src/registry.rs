@@ -24,10 +24,15 @@ pub struct Registry {
 impl Registry {
     /// Starts an empty one.
     pub fn start() -> Result<Self> {
+        Self::start_at("127.0.0.1")
+    }
+
+    /// The same, at another address of this machine.
+    pub fn start_at(host: &str) -> Result<Self> {
         let folder = TempDir::with_prefix("picchu-registry-")?;
         fs::write(folder.path().join("users"), format!("{USER}:{HASH}\n"))?;
         let (open, private) =
-            (format!("127.0.0.1:{}", free_port()?), format!("127.0.0.1:{}", free_port()?));
+            (format!("{host}:{}", free_port()?), format!("{host}:{}", free_port()?));
         let mut daemons = vec![];
         for (name, address) in [("open", &open), ("private", &private)] {
             let storage = json!({ "filesystem": { "rootdirectory": folder.path().join("store") } });

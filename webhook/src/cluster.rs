@@ -1,6 +1,6 @@
 //! What the webhook knows of its cluster, kept current by watches.
 
-use std::{collections::HashMap, env, path::Path, sync::Arc};
+use std::{collections::HashMap, env, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use futures::future::join_all;
@@ -11,6 +11,7 @@ use kube::{
 };
 use picchu::{
     keys,
+    model::PackagingIntegration,
     netpol::planning::{Access, Claim},
     revision::ReleaseManager,
     settings::{self, Settings},
@@ -19,11 +20,15 @@ use picchu_daemon::{Cache, Index};
 
 use crate::{access::Reviewer, namespaces::Namespaces};
 
+/// Within the three seconds that the API server waits.
+const INTEGRATION_PATIENCE: Duration = Duration::from_secs(2);
+
 /// `None` if there is no cluster.
 #[derive(Default)]
 pub(crate) struct Cluster(Option<Link>);
 
 struct Link {
+    client: Client,
     reviewer: Reviewer,
     namespaces: Namespaces,
     settings: Cache<LatestSettings>,
@@ -60,7 +65,8 @@ impl Cluster {
                 by_name,
             ),
             rollouts: Cache::watch(Api::all(client.clone()), watcher::Config::default()),
-            reviewer: Reviewer::new(client),
+            reviewer: Reviewer::new(client.clone()),
+            client,
         }))))
     }
 
@@ -80,6 +86,25 @@ impl Cluster {
         let now = Timestamp::now();
         let count = |all: &Rollouts| all.0.values().filter(|due| **due < now).count();
         self.0.as_ref().and_then(|link| link.rollouts.read(count)).unwrap_or_default()
+    }
+
+    /// It is read live, since it is often applied a moment before the packaging that names it. One
+    /// that cannot be read counts as not there yet, and the reconciler checks again.
+    pub(crate) async fn integration(
+        &self,
+        name: &str,
+        namespace: &str,
+    ) -> Option<PackagingIntegration> {
+        let client = &self.0.as_ref()?.client;
+        let places = PackagingIntegration::places(name, namespace, Some(&self.settings().model));
+        let reads = places.into_iter().map(async |id| {
+            Api::<PackagingIntegration>::namespaced(client.clone(), &id.namespace?)
+                .get_opt(name)
+                .await
+                .ok()?
+        });
+        let found = tokio::time::timeout(INTEGRATION_PATIENCE, join_all(reads)).await.ok()?;
+        found.into_iter().flatten().next()
     }
 
     /// An answer for each claim, in order.

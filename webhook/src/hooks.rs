@@ -12,6 +12,7 @@ use axum::{
 };
 use picchu::{
     admission::{self, Facts, Kind, Request, Review, Ruling, Verdict},
+    model::planning::integration_named,
     netpol::planning::Guard,
 };
 use picchu_daemon::Budget;
@@ -78,7 +79,12 @@ impl Hooks {
                 ),
                 None => Default::default(),
             };
+        let integration = match integration_named(request) {
+            Some(integration) => self.cluster.integration(&integration, name).await,
+            None => None,
+        };
         let facts = Facts {
+            integration: integration.as_ref(),
             restore_users: &settings.restore_users,
             namespace_terminating: standing.terminating,
             guard: standing

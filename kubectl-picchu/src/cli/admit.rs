@@ -27,7 +27,7 @@ pub(super) struct Admit {
     /// A YAML or JSON file, a folder of them, or - for standard input; repeat it for more
     #[arg(short, long, value_name = "FILE", required = true)]
     filename: Vec<PathBuf>,
-    /// What the cluster holds already, for the guard: Namespaces, NetworkPolicies and NetworkPolicySets
+    /// What the cluster holds already: Namespaces, NetworkPolicies, NetworkPolicySets and PackagingIntegrations
     #[arg(long, value_name = "FILE", num_args = 1..)]
     with: Vec<PathBuf>,
     /// Read folders inside folders too
@@ -41,9 +41,11 @@ pub(super) struct Admit {
 impl Admit {
     pub(super) fn run(self, namespace: Option<&str>) -> anyhow::Result<Exit> {
         let namespace = namespace.unwrap_or("default");
-        let cluster = read_files(&self.with, self.recursive, namespace)?;
-        let offline = Offline::new(namespace, &cluster);
-        let (mut exit, mut objects) = (Exit::Done, vec![]);
+        let mut known = vec![];
+        let cluster =
+            read_files(&self.with, self.recursive, namespace, |it| known.push(it.clone()))?;
+        let (mut offline, mut exit, mut inputs) =
+            (Offline::new(namespace, &cluster), Exit::Done, vec![]);
         for argument in &self.filename {
             for path in files::expand(argument, self.recursive)? {
                 let manifests = files::read(&path).unwrap_or_else(|error| {
@@ -51,16 +53,17 @@ impl Admit {
                     exit = Exit::Unknown;
                     vec![]
                 });
-                for Manifest { types, mut object } in manifests {
-                    let judgement = offline.admit(&types, &mut object);
-                    exit = exit.max(self.report(
-                        &path,
-                        &files::label(&types.kind, &object),
-                        judgement,
-                    ));
-                    objects.push(object);
-                }
+                inputs.extend(manifests.into_iter().map(|manifest| (path.clone(), manifest)));
             }
+        }
+        for Manifest { types, object } in known.iter().chain(inputs.iter().map(|(_, it)| it)) {
+            offline.learn(types, object);
+        }
+        let mut objects = vec![];
+        for (path, Manifest { types, mut object }) in inputs {
+            let judgement = offline.admit(&types, &mut object);
+            exit = exit.max(self.report(&path, &files::label(&types.kind, &object), judgement));
+            objects.push(object);
         }
         if exit == Exit::Done {
             ensure!(!objects.is_empty(), "the input holds no object");

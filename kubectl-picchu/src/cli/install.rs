@@ -22,8 +22,8 @@ use crate::{
     kubectl picchu install --image example.org/picchu:0.1.0\n  \
     kubectl picchu install --dry-run -o yaml > picchu.yaml")]
 pub(super) struct Install {
-    /// The image that holds picchu-webhook
-    #[arg(long, value_name = "REF", conflicts_with_all = ["crds_only", "webhook_url"])]
+    /// picchu's image, for the webhook and for the steps of a packaging
+    #[arg(long, value_name = "REF")]
     image: Option<String>,
     /// Install the CRDs and the settings, and no webhook
     #[arg(long, conflicts_with = "webhook_url")]
@@ -55,9 +55,9 @@ impl Install {
         let layout = match self.webhook_url.zip(self.ca_file) {
             Some((url, ca_file)) => Layout::Outside(Endpoint::new(&url, &ca_file)?),
             None if self.crds_only => Layout::Nowhere,
-            None => Layout::InCluster { image: self.image },
+            None => Layout::InCluster,
         };
-        let mut bundle = Bundle::new(&layout)?;
+        let mut bundle = Bundle::new(&layout, self.image.as_deref())?;
         match (self.dry_run, self.output) {
             (DryRun::Server, _) => {
                 bail!("pipe --dry-run -o yaml into kubectl apply --dry-run=server -f -")
@@ -94,7 +94,7 @@ impl Install {
                 installer.install().await?;
                 terminal::progress(match layout {
                     Layout::Nowhere => "The CRDs and the settings are installed.",
-                    Layout::InCluster { .. } | Layout::Outside(_) => {
+                    Layout::InCluster | Layout::Outside(_) => {
                         "picchu is installed, and its webhook is enforcing."
                     }
                 });

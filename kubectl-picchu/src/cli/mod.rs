@@ -5,6 +5,7 @@ mod doctor;
 mod drive;
 mod helm;
 mod install;
+mod model;
 mod netpol;
 mod overview;
 mod printer;
@@ -15,17 +16,17 @@ mod sample;
 mod terminal;
 mod version;
 
-use std::process::ExitCode;
+use std::{env, path::Path, process::ExitCode};
 
-use clap::CommandFactory;
-use picchu::plan::Outcome;
+use clap::{CommandFactory, Parser};
+use picchu::{model::planning::Format, plan::Outcome};
 
 use crate::{
     engine::{Connection, ConnectionArgs, Refusal},
     revision::{FleetArgs, Reach},
 };
 
-/// Rollouts, Helm releases, owned NetworkPolicies and capacity checks, on demand and with your rights
+/// Rollouts, Helm releases, owned NetworkPolicies, capacity checks and model packaging, on demand
 #[derive(clap::Parser)]
 #[command(
     name = "kubectl-picchu",
@@ -58,6 +59,8 @@ enum Command {
     #[command(subcommand, name = "helmrelease")]
     HelmRelease(helm::HelmRelease),
     Sample(Box<sample::Sample>),
+    #[command(subcommand)]
+    Model(Box<model::Model>),
     Version(version::Version),
     /// Print a completion script for the kubectl-picchu command
     #[command(after_help = "Example:\n  source <(kubectl picchu completion bash)")]
@@ -86,6 +89,18 @@ impl From<Outcome> for Exit {
 }
 
 impl Cli {
+    /// Reads the process's arguments. Started under a built-in packager's name, it is that packager,
+    /// since an integration's entrypoint takes no arguments of its own.
+    pub fn from_environment() -> Self {
+        let mut words = Vec::from_iter(env::args_os());
+        let format =
+            words.first().and_then(|it| Format::started_as(Path::new(it).file_name()?.to_str()?));
+        if let Some(format) = format {
+            words.splice(1..1, ["model", "step", "pack", &format.to_string()].map(Into::into));
+        }
+        Self::parse_from(words)
+    }
+
     /// Runs the command.
     pub fn run(self) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -118,6 +133,7 @@ impl Cli {
             Command::Netpol(command) => command.run(args).await,
             Command::HelmRelease(command) => command.run(args).await,
             Command::Sample(command) => command.run(args).await,
+            Command::Model(command) => command.run(args).await,
             Command::Version(command) => command.run(),
             Command::Completion { shell } => {
                 let mut script = vec![];

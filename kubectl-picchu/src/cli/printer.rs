@@ -4,7 +4,7 @@ use std::{collections::HashMap, mem};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use picchu::{
-    helm,
+    keys,
     plan::{ObjectId, Outcome, Plan, Role},
 };
 
@@ -178,18 +178,14 @@ impl Printer {
     /// The Revisions that have neither arrived nor failed.
     pub(super) fn unfinished(&self) -> Vec<ObjectId> {
         let subjects =
-            self.under_way().filter(|plan| plan.role == Role::Subject && !is_helms(plan));
+            self.under_way().filter(|plan| plan.role == Role::Subject && moves_traffic(plan));
         subjects.map(|plan| plan.subject.clone()).collect()
     }
 
     pub(super) fn unwatched(&self) -> impl Iterator<Item = String> {
         let subjects = self.under_way().filter(|plan| plan.role == Role::Subject);
         subjects.map(|plan| {
-            let state = if is_helms(plan) {
-                "is left unfinished"
-            } else {
-                "is left unwatched, and nothing will move or roll back its traffic until the next reconcile"
-            };
+            let state = if moves_traffic(plan) { "is left unwatched, and nothing will move or roll back its traffic until the next reconcile" } else { "is left unfinished" };
             format!("{} {state}: {}", self.name(&plan.subject), plan.summary)
         })
     }
@@ -276,8 +272,8 @@ fn name(id: &ObjectId, with_namespace: bool) -> String {
     }
 }
 
-fn is_helms(plan: &Plan) -> bool {
-    plan.subject.resource.group == helm::planning::GROUP
+fn moves_traffic(plan: &Plan) -> bool {
+    plan.subject.resource.group == keys::GROUP
 }
 
 pub(super) fn outcome_style(outcome: Outcome) -> anstyle::Style {

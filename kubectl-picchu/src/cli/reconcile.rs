@@ -6,6 +6,7 @@ use anyhow::{anyhow, bail, ensure};
 use picchu::{
     helm::planning as helm_planning,
     keys,
+    model::planning as model_planning,
     revision::planning::{Command, Intent, Purpose},
 };
 
@@ -13,6 +14,7 @@ use super::{
     Exit, connect,
     drive::{DEFAULT_TIMEOUT, Ending, PatienceArgs, drive, drive_apart, withdraw},
     helm::{HelmArgs, release_name},
+    model::packaging_name,
     printer::Printer,
     reach,
     reports::{RunArgs, ScopeArgs},
@@ -21,6 +23,7 @@ use super::{
 use crate::{
     engine::{Connection, ConnectionArgs, DryRun, Scope, Until},
     helm::{self, HelmSync},
+    model::Packagings,
     netpol::{PolicySync, SyncArgs},
     revision::{FleetArgs, Fleets, Gate, Pick, PrometheusArgs, Reach, Rollouts, Steer},
 };
@@ -30,7 +33,7 @@ use crate::{
 /// For a Revision: deploy it to each target's fleet, move traffic to it step by step, and take that
 /// back if it fails. With --wait, the exit status is 0 once it is released, and 1 if it fails, is
 /// superseded or has no eligible target. For a NetworkPolicySet: as netpol sync. For a
-/// HelmRelease: as helmrelease sync.
+/// HelmRelease: as helmrelease sync. For a ModelPackaging: as model run.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu reconcile revision/shop-v2 --wait\n  \
@@ -73,6 +76,7 @@ enum Kind {
     ReleaseManager,
     NetworkPolicySet,
     HelmRelease,
+    ModelPackaging,
 }
 
 #[derive(Clone)]
@@ -81,7 +85,7 @@ struct Subject {
     name: Option<String>,
 }
 
-const KINDS: &str = "use revision, releasemanager or networkpolicyset, or Open Cluster Management's helmrelease, alone or with /NAME";
+const KINDS: &str = "use revision, releasemanager, networkpolicyset or modelpackaging, or Open Cluster Management's helmrelease, alone or with /NAME";
 
 impl FromStr for Subject {
     type Err = &'static str;
@@ -97,6 +101,7 @@ impl FromStr for Subject {
             "releasemanager" => (Kind::ReleaseManager, keys::GROUP),
             "networkpolicyset" => (Kind::NetworkPolicySet, keys::GROUP),
             "helmrelease" => (Kind::HelmRelease, helm_planning::GROUP),
+            "modelpackaging" | "mp" => (Kind::ModelPackaging, model_planning::GROUP),
             _ => return Err(KINDS),
         };
         group.is_none_or(|it| it == its_group).then_some(Self { kind, name }).ok_or(KINDS)
@@ -133,6 +138,7 @@ impl Reconcile {
             helm_planning::Intent { rehearsal, prune, ..helm_planning::Intent::default() },
             self.helm.options(self.rights.trust_authors),
         );
+        let mut packagings = Packagings::new(scope.clone(), self.rights.trust_authors, None);
         let mut printer = self.run.printer();
         (printer.namespaces, printer.endless) = (self.scope.all_namespaces, self.patience.watch);
 
@@ -146,9 +152,13 @@ impl Reconcile {
             }
             Some(Kind::NetworkPolicySet) => drive(connection, &mut policies, out, patience).await,
             Some(Kind::HelmRelease) => drive(connection, &mut releases, out, patience).await,
+            Some(Kind::ModelPackaging) => drive(connection, &mut packagings, out, patience).await,
             None => {
                 let quick = (rollouts(Pick::Revisions), policies.if_permitted(terminal::warning));
-                let slow = releases.if_permitted(terminal::warning);
+                let slow = (
+                    releases.if_permitted(terminal::warning),
+                    packagings.if_permitted(terminal::warning),
+                );
                 Box::pin(drive_apart(connection, (quick, slow), out, patience)).await
             }
         }?;
@@ -168,6 +178,12 @@ impl Reconcile {
         {
             release_name(name)
                 .map_err(|why| anyhow!("{name:?} is no HelmRelease's name: {why}"))?;
+        }
+        if let (Some(Subject { kind: Kind::ModelPackaging, .. }), Some(name)) =
+            (&self.subject, &name)
+        {
+            packaging_name(name)
+                .map_err(|why| anyhow!("{name:?} is no ModelPackaging's name: {why}"))?;
         }
         self.scope.with(name, connection)
     }

@@ -76,6 +76,12 @@ pub(super) fn table<const N: usize>(rows: &[[String; N]]) {
     }
 }
 
+/// The start of a message, for a column.
+pub(super) fn headline(message: &str) -> String {
+    let start: String = message.chars().take_while(|it| *it != '\n').take(80).collect();
+    if start == message { start } else { start + "..." }
+}
+
 /// Empties the screen, for a view that is drawn anew.
 pub(super) fn clear() -> io::Result<()> {
     data(b"\x1b[H\x1b[2J")

@@ -1,15 +1,18 @@
 //! Requests to one cluster, each with a time limit.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::AsyncReadExt;
 use http::{HeaderValue, Response, header::WARNING};
-use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ListMeta};
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Namespace},
+    apimachinery::pkg::apis::meta::v1::ListMeta,
+};
 use kube::{
     Client, Config, Resource,
     api::{GetParams, ListParams, ObjectMeta},
     client::ClientBuilder,
-    core::{ApiResource, DynamicObject, Request},
+    core::{ApiResource, DynamicObject, PartialObjectMeta, Request},
 };
 use picchu::{
     keys,
@@ -174,7 +177,7 @@ impl Connection {
             request.headers_mut().insert("impersonate-user", name.clone());
         }
         self.text(request).await.map_err(|fault| {
-            let ours = kind.group == keys::GROUP;
+            let ours = [keys::GROUP, picchu::model::planning::GROUP].contains(&&*kind.group);
             if ours
                 && fault
                     .status()
@@ -296,6 +299,13 @@ impl Connection {
                 return Ok(());
             }
         }
+    }
+
+    /// The namespaces whose authors may use the rights of a run over all of them.
+    pub(crate) async fn trusted_namespaces(&self) -> Result<HashSet<Option<String>>, Fault> {
+        let selector = format!("{}=true", keys::TRUSTED);
+        let namespaces = self.list::<PartialObjectMeta<Namespace>>(None, Some(&selector)).await?;
+        Ok(namespaces.objects.into_iter().map(|it| it.metadata.name).collect())
     }
 
     /// An absent ConfigMap means the defaults. One that cannot be read is an error, since it may

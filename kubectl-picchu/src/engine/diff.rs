@@ -30,6 +30,7 @@ pub(crate) fn between(id: &ObjectId, mut before: Value, mut after: Value) -> Res
         "Secret" => &["/data", "/stringData"],
         // Values often hold passwords, and the reference's status holds rendered Secrets.
         "HelmRelease" => &["/spec", "/status/deployedRelease/manifest"],
+        "Connection" => &["/spec"],
         _ => &[],
     };
     for path in private {

@@ -8,6 +8,7 @@ mod discovery;
 mod effect;
 mod error;
 mod kubeconfig;
+mod library;
 mod run;
 mod write;
 
@@ -18,4 +19,6 @@ pub(crate) use effect::{Performed, Performer};
 pub use error::Error;
 pub(crate) use error::{Fault, Refusal};
 pub(crate) use kubeconfig::{ConnectionArgs, connect_to};
+pub use library::Reconciled;
+pub(crate) use library::reconcile;
 pub(crate) use run::{Deadline, Journal, Progress, Reconciler, Scope, Until, burst, run};

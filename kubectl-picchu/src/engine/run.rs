@@ -68,6 +68,10 @@ impl<A: Reconciler<Error: From<B::Error>>, B: Reconciler> Reconciler for (A, B) 
         self.0.remotes().into_iter().chain(self.1.remotes()).collect()
     }
 
+    fn performer(&self) -> Option<&dyn Performer> {
+        self.0.performer().or(self.1.performer())
+    }
+
     fn learn(&mut self, reports: &[Report]) -> bool {
         [self.0.learn(reports), self.1.learn(reports)].contains(&true)
     }

@@ -1,8 +1,9 @@
 //! Comparing a release's objects with what the cluster has.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use picchu::Redactor;
 use picchu::{
-    helm::planning::{Declared, Live, Redactor, Rendered},
+    helm::planning::{Declared, Live, Rendered},
     plan::{Change, ObjectId},
 };
 use serde_json::Value;

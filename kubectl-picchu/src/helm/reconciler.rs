@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
-use kube::core::PartialObjectMeta;
+use k8s_openapi::api::core::v1::ConfigMap;
 use picchu::{
     helm::{
         HelmRelease,
@@ -167,10 +166,7 @@ impl HelmSync {
         {
             return Ok(None);
         }
-        let selector = format!("{}=true", keys::TRUSTED);
-        let namespaces =
-            connection.list::<PartialObjectMeta<Namespace>>(None, Some(&selector)).await?;
-        Ok(Some(namespaces.objects.into_iter().map(|it| it.metadata.name).collect()))
+        connection.trusted_namespaces().await.map(Some)
     }
 }
 

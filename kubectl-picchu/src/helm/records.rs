@@ -10,12 +10,13 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::core::{PartialObjectMeta, TypeMeta};
+use picchu::Digest;
 use picchu::{
     helm::{
         HelmRelease,
         planning::{
-            Contents, Digest, Head, History, Metadata, PastRevision, Phase, RECORDS, Record,
-            Rendered, whole_numbers,
+            Contents, Head, History, Metadata, PastRevision, Phase, RECORDS, Record, Rendered,
+            whole_numbers,
         },
     },
     plan::{Change, ObjectId},

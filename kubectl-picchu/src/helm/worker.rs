@@ -11,9 +11,10 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
+use picchu::Redactor;
 use picchu::{
     helm::planning::{
-        Attempt, Deployment, Failure, Head, Live, Marks, Operation, Phase, Redactor, Rollback, Step,
+        Attempt, Deployment, Failure, Head, Live, Marks, Operation, Phase, Rollback, Step,
     },
     plan::{Action, Change, Effect, ObjectId},
 };

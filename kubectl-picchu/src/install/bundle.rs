@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use anyhow::{Context, ensure};
 use k8s_openapi::{ByteString, api::admissionregistration::v1::WebhookClientConfig};
 use kube::core::{ApiResource, GroupVersionKind};
-use picchu::{helm::planning::GROUP, keys, plan::ObjectId};
+use picchu::{helm::planning::GROUP, keys, model::planning::integrations, plan::ObjectId};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 use url::Url;
@@ -17,12 +17,15 @@ use crate::{
 };
 
 /// In the order of `kustomization.yaml`, which is the order to apply them in.
-const FILES: [&str; 11] = [
+const FILES: [&str; 14] = [
     include_str!("../../../manifests/base/crds/revisions.yaml"),
     include_str!("../../../manifests/base/crds/releasemanagers.yaml"),
     include_str!("../../../manifests/base/crds/clusters.yaml"),
     include_str!("../../../manifests/base/crds/networkpolicysets.yaml"),
     include_str!("../../../manifests/base/crds/helmreleases.yaml"),
+    include_str!("../../../manifests/base/crds/modelpackagings.yaml"),
+    include_str!("../../../manifests/base/crds/packagingintegrations.yaml"),
+    include_str!("../../../manifests/base/crds/connections.yaml"),
     include_str!("../../../manifests/base/settings.yaml"),
     include_str!("../../../manifests/base/label-guard.yaml"),
     include_str!("../../../manifests/base/rbac.yaml"),
@@ -36,6 +39,7 @@ const FILES: [&str; 11] = [
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Component {
     Api,
+    Packagers,
     Settings,
     LabelGuard,
     Rbac,
@@ -46,7 +50,7 @@ pub(super) enum Component {
 /// Where the webhook runs.
 pub(crate) enum Layout {
     Nowhere,
-    InCluster { image: Option<String> },
+    InCluster,
     Outside(Endpoint),
 }
 
@@ -126,10 +130,12 @@ pub(super) fn webhooks(registration: &mut Value) -> impl Iterator<Item = &mut Va
 
 pub(crate) struct Bundle {
     pub(super) parts: Vec<Part>,
+    /// They can be stored only once their CRD is served, so they are not in the kustomize base.
+    pub(super) packagers: Vec<Part>,
 }
 
 impl Bundle {
-    pub(crate) fn new(layout: &Layout) -> anyhow::Result<Self> {
+    pub(crate) fn new(layout: &Layout, image: Option<&str>) -> anyhow::Result<Self> {
         let mut parts = vec![];
         for file in FILES {
             for manifest in files::parse(file.as_bytes())? {
@@ -138,13 +144,7 @@ impl Bundle {
         }
         match layout {
             Layout::Nowhere => parts.retain(|part| part.component <= Component::Settings),
-            Layout::InCluster { image: None } => {}
-            Layout::InCluster { image: Some(image) } => {
-                for deployment in parts.iter_mut().filter(|part| part.is("Deployment")) {
-                    deployment.object["spec"]["template"]["spec"]["containers"][0]["image"] =
-                        json!(image);
-                }
-            }
+            Layout::InCluster => {}
             Layout::Outside(endpoint) => {
                 parts.retain(|part| part.component != Component::Server);
                 let registrations =
@@ -152,7 +152,22 @@ impl Bundle {
                 registrations.for_each(|part| endpoint.redirect(&mut part.object));
             }
         }
-        Ok(Self { parts })
+        for part in &mut parts {
+            match (image, &*part.id.resource.kind) {
+                (Some(image), "Deployment") => {
+                    part.object["spec"]["template"]["spec"]["containers"][0]["image"] = json!(image)
+                }
+                (Some(image), "ConfigMap") => part.object["data"] = json!({ "model.image": image }),
+                _ => {}
+            }
+        }
+        let packagers = integrations(image).into_iter();
+        let packagers = packagers.map(|it| Part {
+            id: ObjectId::of(&it),
+            component: Component::Packagers,
+            object: json!(it),
+        });
+        Ok(Self { parts, packagers: packagers.collect() })
     }
 
     /// Open Cluster Management may be at work under its own CRD. That then stays as it is, and its
@@ -175,7 +190,7 @@ impl Bundle {
 
     /// Everything that any layout installs.
     pub(super) fn whole() -> anyhow::Result<Self> {
-        Self::new(&Layout::InCluster { image: None })
+        Self::new(&Layout::InCluster, None)
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = (&ObjectId, &Value)> {
@@ -203,7 +218,7 @@ mod tests {
         let mut registrations: Vec<_> = bundle.of(Component::Registration).cloned().collect();
         let hooks: Vec<_> =
             registrations.iter_mut().flat_map(|part| webhooks(&mut part.object)).collect();
-        assert_eq!(hooks.len(), 7);
+        assert_eq!(hooks.len(), 8);
         for hook in &hooks {
             let excluded = &hook["namespaceSelector"]["matchExpressions"][0]["values"];
             assert_eq!(*excluded, json!(keys::UNWATCHED_NAMESPACES));

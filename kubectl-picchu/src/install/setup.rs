@@ -84,6 +84,14 @@ impl Installer<'_> {
         for crd in self.bundle.of(Component::Api) {
             self.deadline.poll(async || self.established(&crd.id).await).await?;
         }
+        for part in &self.bundle.packagers {
+            let found =
+                self.deadline.poll(async || self.connection.metadata(&part.id).await).await?;
+            if found.as_ref().is_none_or(is_ours) {
+                let existing = Existing::from_iter(found.map(|it| (part.id.clone(), it)));
+                write(self.connection, apply(part.clone(), &existing), self.on_write).await?;
+            }
+        }
         if let Some(deployment) = self.bundle.find("Deployment") {
             (self.on_wait)("waiting for the webhook's pods");
             self.deadline.poll(async || self.rolled_out(&deployment.id).await).await?;

@@ -32,16 +32,17 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// `namespace` is for objects that name none.
+/// `namespace` is for objects that name none. `notice` sees every object.
 pub(crate) fn read_files(
     arguments: &[PathBuf],
     recursive: bool,
     namespace: &str,
+    mut notice: impl FnMut(&Manifest),
 ) -> anyhow::Result<Network> {
     let (mut network, mut objects) = (Network::default(), 0);
     for argument in arguments {
         for path in files::expand(argument, recursive)? {
-            for Manifest { types, object } in files::read(&path)? {
+            for Manifest { types, object } in files::read(&path)?.into_iter().inspect(&mut notice) {
                 let label = files::label(&types.kind, &object);
                 let added = network.add(object, namespace).map_err(|why| anyhow!(why));
                 added.with_context(|| format!("{label} in {}", path.display()))?;

@@ -15,7 +15,7 @@ pub use review::{Kind, NotAReview, Request, Review};
 pub(crate) use shape::Shape;
 pub use verdict::{Denial, Verdict};
 
-use crate::{helm, netpol, revision};
+use crate::{helm, model, netpol, revision};
 
 /// What the rules need to know beyond the request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +26,8 @@ pub struct Facts<'a> {
     pub namespace_terminating: bool,
     /// What there is to know of that namespace, if it is guarded.
     pub guard: Option<netpol::planning::Guard<'a>>,
+    /// The stored integration that a ModelPackaging names.
+    pub integration: Option<&'a model::PackagingIntegration>,
 }
 
 /// How far validation gets without the API server.
@@ -44,14 +46,8 @@ pub fn mutate(request: &Request<'_>) -> Verdict {
     }
     match (request.kind, request.object) {
         (Kind::Revision, Some(object)) => revision::mutate(object.get()),
-        (
-            Kind::Revision
-            | Kind::NetworkPolicy
-            | Kind::NetworkPolicySet
-            | Kind::HelmRelease
-            | Kind::Other,
-            _,
-        ) => Verdict::default(),
+        (Kind::ModelPackaging, Some(object)) => model::mutate(object.get()),
+        _ => Verdict::default(),
     }
 }
 
@@ -62,6 +58,11 @@ pub fn validate(request: &Request<'_>, facts: Facts<'_>) -> Ruling {
         Kind::NetworkPolicy => netpol::admit(request, facts),
         Kind::NetworkPolicySet => netpol::admit_set(request, shape).map(Ruling::Decided),
         Kind::HelmRelease => helm::admit(request, shape).map(Ruling::Decided),
+        Kind::ModelPackaging => {
+            model::admit(request, shape, facts.integration).map(Ruling::Decided)
+        }
+        Kind::PackagingIntegration => model::admit_integration(request, shape).map(Ruling::Decided),
+        Kind::Connection => model::admit_connection(request, shape).map(Ruling::Decided),
         Kind::Other => Ok(Ruling::Decided(Verdict::warning(
             "picchu has no rules for this resource: narrow the webhook's registration".into(),
         ))),

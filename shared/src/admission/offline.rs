@@ -8,7 +8,7 @@ use super::{
     Denial, Facts, Kind, Request, Ruling, Verdict, Violation, mutate, schema::Schemas, validate,
 };
 use crate::{
-    helm, keys,
+    model::{PackagingIntegration, planning::integration_named},
     netpol::{Declaration, planning::Network},
     text::listed,
 };
@@ -18,6 +18,7 @@ pub struct Offline<'a> {
     schemas: Schemas,
     namespace: &'a str,
     cluster: &'a Network,
+    integrations: Vec<PackagingIntegration>,
 }
 
 /// What a cluster would say to an object.
@@ -39,20 +40,34 @@ pub enum Judgement {
 impl<'a> Offline<'a> {
     /// `namespace` is for objects that name none, and `cluster` is what exists already.
     pub fn new(namespace: &'a str, cluster: &'a Network) -> Self {
-        Self { schemas: Schemas::default(), namespace, cluster }
+        Self { schemas: Schemas::default(), namespace, cluster, integrations: vec![] }
+    }
+
+    /// Takes note of `object`, if it is an integration that a ModelPackaging may name.
+    pub fn learn(&mut self, types: &TypeMeta, object: &Value) {
+        if *types == TypeMeta::resource::<PackagingIntegration>() {
+            self.integrations.extend(serde_json::from_value(object.clone()).ok());
+        }
+    }
+
+    /// One in the packaging's own namespace comes first. Files do not say which is the shared one.
+    fn integration(&self, request: &Request<'_>) -> Option<&PackagingIntegration> {
+        let name = integration_named(request)?;
+        let named =
+            self.integrations.iter().rev().filter(|it| it.metadata.name.as_ref() == Some(&name));
+        named.min_by_key(|it| {
+            it.metadata.namespace.as_deref().unwrap_or(self.namespace) != request.namespace
+        })
     }
 
     /// Leaves `object` as the cluster would store it.
     pub fn admit(&self, types: &TypeMeta, object: &mut Value) -> Judgement {
         let misshapen = self.schemas.check(&types.api_version, &types.kind, object);
-        let kind = match (types.api_version.split_once('/'), types.kind.as_str()) {
-            (Some((keys::GROUP, _)), "Revision") => Kind::Revision,
-            (Some((keys::GROUP, _)), "NetworkPolicySet") => Kind::NetworkPolicySet,
-            (Some((helm::planning::GROUP, _)), "HelmRelease") => Kind::HelmRelease,
-            (Some(("networking.k8s.io", _)), "NetworkPolicy") => Kind::NetworkPolicy,
-            _ if misshapen.is_some() => Kind::Other,
-            _ => return Judgement::Skipped,
-        };
+        let group = types.api_version.split_once('/').map_or("", |(group, _)| group);
+        let kind = Kind::find(group, |name, _| name == types.kind);
+        if kind == Kind::Other && misshapen.is_none() {
+            return Judgement::Skipped;
+        }
         let (Verdict { denial, warnings, .. }, condition) = match self.rules(kind, object) {
             Ok(Ruling::Decided(verdict)) => (verdict, None),
             Ok(Ruling::Ask(inquiry)) => {
@@ -92,9 +107,8 @@ impl<'a> Offline<'a> {
         let new = to_raw_value(object)?;
         let request =
             Request { old_object: old.as_deref(), ..Request::create(kind, &namespace, &new) };
-        Ok(self
-            .cluster
-            .guarding(&namespace, |guard| validate(&request, Facts { guard, ..Facts::default() })))
+        let facts = Facts { integration: self.integration(&request), ..Facts::default() };
+        Ok(self.cluster.guarding(&namespace, |guard| validate(&request, Facts { guard, ..facts })))
     }
 }
 

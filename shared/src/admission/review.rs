@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Denial, Shape};
-use crate::{helm, keys};
+use crate::{helm, keys, model};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 pub(super) const KIND: &str = "AdmissionReview";
@@ -26,8 +26,33 @@ pub enum Kind {
     NetworkPolicySet,
     /// Open Cluster Management's HelmRelease.
     HelmRelease,
+    /// A ModelPackaging.
+    ModelPackaging,
+    /// A PackagingIntegration.
+    PackagingIntegration,
+    /// Legion's Connection.
+    Connection,
     /// Anything else, subresources included.
     Other,
+}
+
+impl Kind {
+    /// The kind of `group` that `is_named` accepts, by its name and its plural.
+    pub(super) fn find(group: &str, is_named: impl Fn(&str, &str) -> bool) -> Self {
+        let all = [
+            (Self::Revision, keys::GROUP, "revisions"),
+            (Self::NetworkPolicy, "networking.k8s.io", "networkpolicies"),
+            (Self::NetworkPolicySet, keys::GROUP, "networkpolicysets"),
+            (Self::HelmRelease, helm::planning::GROUP, "helmreleases"),
+            (Self::ModelPackaging, model::planning::GROUP, "modelpackagings"),
+            (Self::PackagingIntegration, model::planning::GROUP, "packagingintegrations"),
+            (Self::Connection, model::planning::GROUP, "connections"),
+        ];
+        let found = all
+            .into_iter()
+            .find(|(kind, its_group, plural)| *its_group == group && is_named(kind.into(), plural));
+        found.map_or(Self::Other, |(kind, ..)| kind)
+    }
 }
 
 /// A request, and the uid that its answer must echo.
@@ -120,13 +145,11 @@ impl<'a> Review<'a> {
         if api_version != API_VERSION || kind != KIND {
             return Err(NotAReview::Version);
         }
-        let kind = match (&*request.resource.group, &*request.resource.resource) {
-            _ if !request.sub_resource.is_empty() => Kind::Other,
-            (keys::GROUP, "revisions") => Kind::Revision,
-            (keys::GROUP, "networkpolicysets") => Kind::NetworkPolicySet,
-            (helm::planning::GROUP, "helmreleases") => Kind::HelmRelease,
-            ("networking.k8s.io", "networkpolicies") => Kind::NetworkPolicy,
-            _ => Kind::Other,
+        let WireResource { group, resource } = &request.resource;
+        let kind = if request.sub_resource.is_empty() {
+            Kind::find(group, |_, plural| plural == resource)
+        } else {
+            Kind::Other
         };
         Ok(Self {
             uid: request.uid,

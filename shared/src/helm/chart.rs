@@ -1,40 +1,11 @@
 //! What the planner knows of a chart.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest as _, Sha256};
 
-use crate::text::Advice;
-
-/// A SHA-256.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Digest(pub(super) [u8; 32]);
-
-impl Digest {
-    /// The digest of `bytes`.
-    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
-    }
-}
-
-impl FromStr for Digest {
-    type Err = Advice;
-
-    fn from_str(text: &str) -> Result<Self, Advice> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(text.strip_prefix("sha256:").unwrap_or(text), &mut bytes)
-            .or(Err("use the 64 hexadecimal digits of a SHA-256"))?;
-        Ok(Self(bytes))
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
+use crate::Digest;
 
 /// The part of `Chart.yaml` that names a chart.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

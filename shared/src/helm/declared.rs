@@ -8,11 +8,12 @@ use serde_json::{Map, Value};
 
 use super::{
     HelmRelease,
-    chart::{Digest, Metadata},
+    chart::Metadata,
     options::{DriftMode, IgnoreRule, SyncOptions, ValuesFrom, ValuesKind},
     origin::{Origin, Place},
     values::{inline, target_path},
 };
+use crate::Digest;
 use crate::{
     admission::{Denial, Findings, Path, Request, Shape, Verdict},
     duration::GoDuration,

@@ -6,7 +6,8 @@ use kube::core::{ApiResource, ObjectMeta, TypeMeta};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{declared::Declared, redact::Redactor, status::ObjectName};
+use super::{declared::Declared, status::ObjectName};
+use crate::Redactor;
 use crate::{
     plan::{Action, Change, ObjectId, Seen},
     text::stated,

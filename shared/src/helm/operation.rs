@@ -6,9 +6,9 @@ use super::{
     chart::Chart,
     objects::{Live, Rendered},
     record::{Head, Inputs, Marks},
-    redact::Redactor,
     values::Values,
 };
+use crate::Redactor;
 use crate::plan::Seen;
 
 /// One step, for the release that its action names.

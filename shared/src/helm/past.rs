@@ -3,10 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{
-    record::{Head, Record},
-    redact::Redactor,
-};
+use super::record::{Head, Record};
+use crate::Redactor;
 
 /// One revision.
 #[derive(Serialize)]

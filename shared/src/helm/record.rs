@@ -10,10 +10,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::core::ObjectMeta;
 use serde_json::{Map, Value, json};
 
-use super::{
-    chart::{Contents, Digest},
-    objects::Rendered,
-};
+use super::{chart::Contents, objects::Rendered};
+use crate::Digest;
 use crate::{
     keys,
     plan::{Action, Change, ObjectId, Seen},

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::chart::Digest;
+use crate::Digest;
 use crate::{crd::embedded, text::Spelled};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

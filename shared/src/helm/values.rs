@@ -3,12 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::{
-    chart::Digest,
     declared::{Declared, ValuesLayer},
     options::ValuesKind,
-    redact::Redactor,
 };
 use crate::text::Advice;
+use crate::{Digest, Redactor};
 
 type Tree = Map<String, Value>;
 

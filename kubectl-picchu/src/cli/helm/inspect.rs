@@ -10,14 +10,13 @@ use picchu::{
     },
     plan::{ObjectId, Plan},
 };
-use serde::Serialize;
 
 use super::release_name;
 use crate::{
     cli::{
         Exit,
-        reports::{Output, ScopeArgs},
-        terminal::{self, Format, PLAIN, Stream},
+        reports::{Items, Output, ScopeArgs},
+        terminal::{self, Format, PLAIN, Stream, headline},
     },
     engine::Connection,
     helm,
@@ -49,11 +48,6 @@ pub(in crate::cli) struct History {
     /// Print a document instead of a table
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-}
-
-#[derive(Serialize)]
-struct Items<'a, T> {
-    items: &'a [T],
 }
 
 impl Status {
@@ -95,11 +89,6 @@ fn print_table(items: &[Summary], whole_messages: bool) {
         ]
     });
     terminal::table(&Vec::from_iter(iter::once(head.map(String::from)).chain(rows)));
-}
-
-fn headline(message: &str) -> String {
-    let start: String = message.chars().take_while(|it| *it != '\n').take(80).collect();
-    if start == message { start } else { start + "..." }
 }
 
 impl History {

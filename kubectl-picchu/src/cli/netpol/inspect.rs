@@ -119,7 +119,7 @@ struct Items<'a, T> {
 impl Files {
     /// `None` if none is named.
     fn read(&self, args: &ConnectionArgs) -> anyhow::Result<Option<Network>> {
-        let read = || read_files(&self.filename, self.recursive, offline_namespace(args));
+        let read = || read_files(&self.filename, self.recursive, offline_namespace(args), |_| ());
         (!self.filename.is_empty()).then(read).transpose()
     }
 }

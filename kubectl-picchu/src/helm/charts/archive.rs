@@ -7,7 +7,8 @@ use std::{
 };
 
 use flate2::read::MultiGzDecoder;
-use picchu::helm::planning::{Contents, Digest, whole_numbers};
+use picchu::Digest;
+use picchu::helm::planning::{Contents, whole_numbers};
 use serde_json::Value;
 use tar::{Archive, EntryType};
 

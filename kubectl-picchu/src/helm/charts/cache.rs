@@ -7,7 +7,8 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
-use picchu::helm::planning::Digest;
+
+use picchu::Digest;
 use tempfile::NamedTempFile;
 
 #[derive(Clone)]

@@ -1,10 +1,9 @@
 //! What a source's Secret and ConfigMap hold.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use base64::prelude::*;
-use picchu::helm::planning::{Declared, Place, Redactor};
-use serde::Deserialize;
+use picchu::Redactor;
+use picchu::helm::planning::{Declared, Place};
 use url::Url;
 
 /// A missing key is empty.
@@ -24,19 +23,6 @@ pub(super) struct Login {
     pub ssh_key: String,
     pub passphrase: String,
     docker_config: String,
-}
-
-#[derive(Deserialize)]
-struct DockerConfig {
-    auths: HashMap<String, DockerLogin>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DockerLogin {
-    username: String,
-    password: String,
-    auth: String,
 }
 
 type Keys = BTreeMap<String, Vec<u8>>;
@@ -89,12 +75,7 @@ impl Credentials {
         if !user.is_empty() || !password.is_empty() {
             return Some((user.clone(), password.clone()));
         }
-        let DockerConfig { auths } = serde_json::from_str(docker_config).ok()?;
-        let (_, login) = auths.into_iter().find(|(key, _)| registry(key) == registry(server))?;
-        let joined =
-            BASE64_STANDARD.decode(login.auth).ok().and_then(|it| String::from_utf8(it).ok());
-        let split = joined.and_then(|it| it.split_once(':').map(|(a, b)| (a.into(), b.into())));
-        split.or(Some((login.username, login.password)))
+        picchu::docker_config::login(docker_config, server)
     }
 
     /// A server may repeat in its error what it was sent.
@@ -115,18 +96,11 @@ impl Credentials {
     }
 }
 
-/// The server that a key of Docker's configuration means.
-fn registry(key: &str) -> &str {
-    let address = key.split_once("://").map_or(key, |(_, rest)| rest);
-    match address.split('/').next().unwrap_or_default() {
-        "index.docker.io" | "registry-1.docker.io" => "docker.io",
-        other => other,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+
+    use base64::prelude::*;
 
     use super::*;
 

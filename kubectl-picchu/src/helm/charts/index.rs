@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use picchu::helm::planning::{Digest, Place, VersionRange};
+use picchu::Digest;
+use picchu::helm::planning::{Place, VersionRange};
 use serde::Deserialize;
 use url::Url;
 

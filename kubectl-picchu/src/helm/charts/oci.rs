@@ -9,7 +9,8 @@ use oci_client::{
     manifest::OciManifest,
     secrets::RegistryAuth,
 };
-use picchu::helm::planning::{Digest, VersionRange};
+use picchu::Digest;
+use picchu::helm::planning::VersionRange;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use url::Url;
 

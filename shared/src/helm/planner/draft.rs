@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 
 use super::{Attempt, Purpose, Snapshot, Subject, Trouble};
+use crate::Redactor;
 use crate::{
     Requeue,
     helm::{
@@ -14,7 +15,6 @@ use crate::{
         lease::{self, LEASE_RENEWAL},
         operation::{Operation, Step, StepKind, Turn},
         record::{Head, History, Inputs, Phase},
-        redact::Redactor,
         status::{Kind, Reason, Status, Truth},
     },
     plan::{Action, Change, Effect, Outcome, Plan, Seen, Severity, event},

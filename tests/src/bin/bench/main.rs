@@ -1,6 +1,8 @@
 //! `./dev bench`: picchu beside its peer, in one run.
 
+mod cost;
 mod helm;
+mod model;
 mod netpol;
 mod sample;
 mod webhook;
@@ -23,6 +25,8 @@ enum Benchmark {
     Helm,
     /// Sampling, beside kubectl get of the same nodes and pods
     Sample,
+    /// A push of a 2 GiB model, beside oras push
+    Model,
 }
 
 fn main() -> Result<()> {
@@ -33,6 +37,7 @@ fn main() -> Result<()> {
         Benchmark::Netpol => netpol::run(),
         Benchmark::Helm => helm::run(),
         Benchmark::Sample => sample::run(),
+        Benchmark::Model => model::run(),
     }
 }
 

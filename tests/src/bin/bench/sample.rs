@@ -12,7 +12,10 @@ use anyhow::{Context, Result, ensure};
 use picchu_tests::{Call, ControlPlane, Sampler, program};
 use serde_json::{Value, json};
 
-use crate::{median, release_build};
+use crate::{
+    cost::{self, compare, measure},
+    median, release_build,
+};
 
 const NODES: usize = 500;
 const LARGE: usize = 5000;
@@ -20,11 +23,6 @@ const PODS_A_NODE: usize = 30;
 const ROUNDS: usize = 5;
 const REQUESTS: usize = 2000;
 const SAMPLE: usize = 20;
-
-struct Cost {
-    seconds: f64,
-    mebibytes: f64,
-}
 
 pub(crate) fn run() -> Result<()> {
     let plane = ControlPlane::start_bare()?;
@@ -91,31 +89,8 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-fn compare(first: (&str, &[Cost]), second: (&str, &[Cost])) {
-    let [a, b] = [first, second].map(|(name, costs)| {
-        let cost = Cost {
-            seconds: median(costs, |it| it.seconds),
-            mebibytes: median(costs, |it| it.mebibytes),
-        };
-        println!("{name:16}{:>7.2} s{:>8.0} MiB", cost.seconds, cost.mebibytes);
-        cost
-    });
-    println!("{:16}{:>7.2}  {:>8.3}", "ratio", a.seconds / b.seconds, a.mebibytes / b.mebibytes);
-}
-
-/// Under GNU time, with its output in a file.
 fn timed(plane: &ControlPlane, name: impl AsRef<OsStr>, words: &str) -> Call {
-    let call =
-        program("sh", "-c").arg(format!(r#"exec time -f %M "$0" {words} >output"#)).arg(name);
-    call.env("KUBECONFIG", plane.file("kubeconfig"))
-        .env("HOME", plane.file(""))
-        .within(plane.file(""))
-}
-
-fn measure(call: Call) -> Result<Cost> {
-    let started = Instant::now();
-    let kibibytes: f64 = call.exits(0, "")?.err.lines().last().context("no figure")?.parse()?;
-    Ok(Cost { seconds: started.elapsed().as_secs_f64(), mebibytes: kibibytes / 1024.0 })
+    cost::timed(&plane.file(""), name, words).env("KUBECONFIG", plane.file("kubeconfig"))
 }
 
 /// Microseconds for one sample.

@@ -1,4 +1,4 @@
-//! Hiding secret values wherever a chart or an error message has put them.
+//! Hiding secret values wherever a chart, a packager or an error message has put them.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -34,7 +34,7 @@ impl Redactor {
     }
 
     /// Hides every string and number inside `tree`.
-    pub(super) fn hide_texts_of(&mut self, tree: &Value) {
+    pub(crate) fn hide_texts_of(&mut self, tree: &Value) {
         match tree {
             Value::Array(items) => items.iter().for_each(|item| self.hide_texts_of(item)),
             Value::Object(fields) => fields.values().for_each(|value| self.hide_texts_of(value)),

@@ -1,0 +1,176 @@
+//! `kubectl picchu model package`
+
+use std::{
+    env, fs,
+    path::{self, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::{HumanBytes, MultiProgress};
+use jiff::Timestamp;
+use picchu::{model::planning::Format, sample::planning::Quantity};
+use strum::VariantNames;
+
+use crate::{
+    cli::{
+        Exit,
+        drive::interruption,
+        terminal::{self, PLAIN, Stream},
+    },
+    model::{
+        Access, Address, Base, Files, Origin, Packaged, Platform, Recipe, Rules, package,
+        parse_reference,
+    },
+};
+
+/// Push a model to a registry, with no cluster and no Docker daemon
+///
+/// The same files always give the same digest. The last line on standard output is the reference
+/// with that digest.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    kubectl picchu model package --from ./wine --to example.org/models/wine:1.0\n  \
+    kubectl picchu model package --from s3://models/wine.zip --to oci:out --format modelcar")]
+pub(in crate::cli) struct Package {
+    /// A folder, a .zip, one file, or s3://, gs:// or az:// with BUCKET/PATH
+    #[arg(long, value_name = "SOURCE")]
+    from: String,
+    /// HOST/REPOSITORY[:TAG], or oci:FOLDER[:TAG] for an OCI layout
+    #[arg(long, value_name = "REF")]
+    to: String,
+    /// A CNCF artifact, or an image with the files under /models for KServe and image volumes
+    #[arg(long, default_value = "modelpack", value_parser = format())]
+    format: Format,
+    /// The image under a modelcar. KServe needs one with a shell, such as busybox
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// A modelcar's platform [default: linux/amd64]
+    #[arg(long, value_name = "OS/ARCH")]
+    platform: Option<Platform>,
+    /// The name in a modelpack's config [default: that in legion.project.yaml]
+    #[arg(long, value_name = "NAME")]
+    model_name: Option<String>,
+    /// The version in a modelpack's config [default: that in legion.project.yaml]
+    #[arg(long, value_name = "VERSION")]
+    model_version: Option<String>,
+    /// Reach the registry in --to without TLS
+    #[arg(long)]
+    plain_http: bool,
+    /// Trust this certificate authority too, in PEM, for registries
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// In a folder, package what a link points to
+    #[arg(long)]
+    follow_links: bool,
+    /// The most that a zip may unpack to [default: 100 times its size, or 256Mi if that is more]
+    #[arg(long, value_name = "SIZE")]
+    max_unpacked_size: Option<Quantity>,
+    /// Print a document instead of the reference
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<terminal::Format>,
+}
+
+pub(super) fn format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::VARIANTS).try_map(|it| it.parse::<Format>())
+}
+
+impl Package {
+    pub(super) async fn run(self) -> Result<Exit> {
+        let (origin, address) =
+            (Origin::parse(&self.from)?, self.to.parse::<Address>().context("--to")?);
+        if let (Origin::Local(model), Address::Layout { folder, .. }) = (&origin, &address) {
+            ensure!(
+                !path::absolute(folder)?.starts_with(path::absolute(model)?)
+                    || folder.components().any(|it| it == path::Component::ParentDir),
+                "--to lies inside --from, so it would be packaged too; name a folder outside"
+            );
+        }
+        let authorities = self
+            .ca_file
+            .as_ref()
+            .map(fs::read_to_string)
+            .transpose()
+            .context("cannot read --ca-file")?
+            .unwrap_or_default();
+        let recipe = self.recipe(&address, &authorities)?;
+        let limit = self
+            .max_unpacked_size
+            .map(|it| it.units().try_into())
+            .transpose()
+            .ok()
+            .context("--max-unpacked-size is negative")?;
+        let (rules, progress) = (
+            Rules { follow_links: self.follow_links, max_unpacked_size: limit },
+            &MultiProgress::new(),
+        );
+        let access = Access::of_user(self.plain_http, authorities);
+        let packaged = unless_interrupted(package(
+            Files::fetch(&origin, rules, progress),
+            &recipe,
+            (&address, &access),
+            progress,
+        ))
+        .await?;
+        match self.output {
+            Some(format) => format.print(&packaged)?,
+            None => announce(&packaged),
+        }
+        Ok(Exit::Done)
+    }
+
+    fn recipe(&self, address: &Address, authorities: &str) -> Result<Recipe> {
+        match self.format {
+            Format::ModelPack => ensure!(
+                self.base.is_none() && self.platform.is_none(),
+                "--base and --platform are for an image; add --format modelcar"
+            ),
+            Format::ModelCar => ensure!(
+                self.model_name.is_none() && self.model_version.is_none(),
+                "a modelcar has no place for --model-name and --model-version; remove them"
+            ),
+        }
+        let base = self.base.as_deref().map(parse_reference).transpose().context("--base")?.map(|reference| {
+            // A base in another registry keeps its TLS, unless there is no other registry to mean.
+            let is_meant = !matches!(address, Address::Registry(to) if to.registry() != reference.registry());
+            Base { reference, access: Access::of_user(self.plain_http && is_meant, authorities.into()) }
+        });
+        Ok(Recipe {
+            format: self.format,
+            name: self.model_name.clone(),
+            version: self.model_version.clone(),
+            created: source_date()?,
+            base,
+            platform: self.platform.clone().unwrap_or_default(),
+        })
+    }
+}
+
+/// See <https://reproducible-builds.org/specs/source-date-epoch/>.
+fn source_date() -> Result<Option<Timestamp>> {
+    let Some(text) = env::var("SOURCE_DATE_EPOCH").ok().filter(|it| !it.is_empty()) else {
+        return Ok(None);
+    };
+    let time =
+        text.parse::<u32>().ok().and_then(|seconds| Timestamp::from_second(seconds.into()).ok());
+    time.map(Some)
+        .with_context(|| format!("SOURCE_DATE_EPOCH is {text:?}; use whole seconds since 1970"))
+}
+
+/// Dropping the work removes its temporary files.
+pub(super) async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        biased;
+        _ = interruption() => bail!("interrupted; run it again, and what has been written is skipped"),
+        done = Box::pin(work) => done,
+    }
+}
+
+pub(super) fn announce(Packaged { image, reference, size, written, .. }: &Packaged) {
+    terminal::progress(&format!(
+        "{image} packaged: {}, of which {} was new",
+        HumanBytes(*size),
+        HumanBytes(*written)
+    ));
+    Stream::Out.line(&[(PLAIN, reference)]);
+}

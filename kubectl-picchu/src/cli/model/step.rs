@@ -1,0 +1,52 @@
+//! `kubectl picchu model step`: what a run's containers start.
+
+use std::path::PathBuf;
+
+use picchu::model::planning::{Format, files};
+
+use super::package::{announce, format, unless_interrupted};
+use crate::{
+    cli::{Exit, terminal},
+    model::steps,
+};
+
+/// The steps of a run, for use inside its pod
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum Step {
+    /// Download and unpack the model into the working directory
+    Setup {
+        /// The folder of the run's Secret
+        #[arg(default_value = files::SECRET)]
+        secret: PathBuf,
+    },
+    /// Be a built-in packager
+    Pack {
+        #[arg(value_parser = format())]
+        format: Format,
+        /// The model's folder
+        model: PathBuf,
+        /// The path of mp.json
+        input: PathBuf,
+    },
+    /// Report result.json
+    Result,
+}
+
+impl Step {
+    pub(super) async fn run(self) -> anyhow::Result<Exit> {
+        match self {
+            Self::Setup { secret } => {
+                terminal::progress(&unless_interrupted(steps::setup(&secret)).await?)
+            }
+            Self::Pack { format, model, input } => {
+                announce(&unless_interrupted(steps::pack(format, &model, &input)).await?)
+            }
+            Self::Result => {
+                for (name, value) in steps::result()? {
+                    terminal::progress(&format!("{name}: {value}"));
+                }
+            }
+        }
+        Ok(Exit::Done)
+    }
+}

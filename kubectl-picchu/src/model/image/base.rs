@@ -1,0 +1,162 @@
+//! The image under a modelcar.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use anyhow::{Context, Result, bail, ensure};
+use oci_client::{
+    Reference,
+    manifest::{
+        IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE,
+        IMAGE_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_MEDIA_TYPE, ImageIndexEntry, OciDescriptor,
+        OciManifest,
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::destination::{Access, Registry};
+
+const LARGEST_CONFIG: u64 = 4 << 20;
+
+/// Where it is.
+pub(crate) struct Base {
+    pub reference: Reference,
+    pub access: Access,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Platform {
+    architecture: String,
+    os: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
+}
+
+/// It is not this machine's, so that every machine makes the same image.
+impl Default for Platform {
+    fn default() -> Self {
+        Self { os: "linux".into(), architecture: "amd64".into(), variant: None }
+    }
+}
+
+impl FromStr for Platform {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [os, architecture, ref variant @ ..]
+                if variant.len() <= 1 && !text.split('/').any(str::is_empty) =>
+            {
+                Ok(Self {
+                    os: os.into(),
+                    architecture: architecture.into(),
+                    variant: variant.first().map(|it| (*it).into()),
+                })
+            }
+            _ => Err("use OS/ARCHITECTURE, such as linux/arm64"),
+        }
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.os, self.architecture)?;
+        self.variant.iter().try_for_each(|it| write!(f, "/{it}"))
+    }
+}
+
+impl Platform {
+    fn of(entry: &ImageIndexEntry) -> Option<Self> {
+        let it = entry.platform.as_ref()?;
+        Some(Self {
+            architecture: it.architecture.to_string(),
+            os: it.os.to_string(),
+            variant: it.variant.clone(),
+        })
+    }
+
+    fn accepts(&self, other: &Self) -> bool {
+        (&self.os, &self.architecture) == (&other.os, &other.architecture)
+            && (self.variant.is_none() || other.variant.is_none() || self.variant == other.variant)
+    }
+}
+
+/// An image's config. What picchu does not change is kept whole.
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Config {
+    #[serde(flatten)]
+    pub platform: Platform,
+    pub rootfs: RootFs,
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Value>,
+    #[serde(flatten)]
+    pub others: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(tag = "type", rename = "layers")]
+pub(super) struct RootFs {
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub diff_ids: Vec<String>,
+}
+
+/// Go writes an empty list as null.
+fn null_as_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+/// What it is, for one platform.
+pub(in crate::model) struct BaseImage {
+    pub registry: Registry,
+    /// Under the media types of OCI.
+    pub layers: Vec<OciDescriptor>,
+    pub(super) config: Config,
+}
+
+impl Base {
+    pub(in crate::model) async fn read(&self, platform: &Platform) -> Result<BaseImage> {
+        let registry = Registry::for_pull(&self.reference, &self.access).await?;
+        let mut manifest = registry.manifest(&self.reference).await?;
+        if let OciManifest::ImageIndex(index) = &manifest {
+            let entry = index
+                .manifests
+                .iter()
+                .find(|it| Platform::of(it).is_some_and(|it| platform.accepts(&it)));
+            let entry = entry.with_context(|| {
+                format!("it has no image for {platform}; name another platform")
+            })?;
+            manifest =
+                registry.manifest(&self.reference.clone_with_digest(entry.digest.clone())).await?;
+        }
+        let OciManifest::Image(mut manifest) = manifest else {
+            bail!("it is an index of indexes; name one image by its digest")
+        };
+        let mut config = vec![];
+        registry.download(&manifest.config, LARGEST_CONFIG, &mut config).await?;
+        let config: Config =
+            serde_json::from_slice(&config).ok().context("it is not a container image")?;
+        ensure!(
+            platform.accepts(&config.platform),
+            "it is for {}, not {platform}; name that platform",
+            config.platform
+        );
+        for layer in &mut manifest.layers {
+            ensure!(
+                layer.urls.take().is_none_or(|it| it.is_empty()),
+                "it has a layer that is kept outside the registry"
+            );
+            match &*layer.media_type {
+                IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE => {
+                    layer.media_type = IMAGE_LAYER_GZIP_MEDIA_TYPE.into()
+                }
+                IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE => {
+                    layer.media_type = IMAGE_LAYER_MEDIA_TYPE.into()
+                }
+                _ => {}
+            }
+        }
+        Ok(BaseImage { registry, layers: manifest.layers, config })
+    }
+}

@@ -1,0 +1,111 @@
+//! A CNCF ModelPack: <https://github.com/modelpack/model-spec/blob/main/docs/spec.md>.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use picchu::model::planning::{Part, weight_format};
+use serde::Serialize;
+
+use super::{Content, Label, Layer, Recipe};
+use crate::{
+    engine::Refusal,
+    model::source::{Files, ModelFile},
+};
+
+pub(super) const ARTIFACT: &str = "application/vnd.cncf.model.manifest.v1+json";
+pub(super) const CONFIG: &str = "application/vnd.cncf.model.config.v1+json";
+/// Each is a layer, and registries take a manifest of 4 MiB.
+const MOST_FILES: usize = 1000;
+
+#[derive(Serialize)]
+struct FileMetadata<'a> {
+    name: &'a str,
+    mode: u32,
+    uid: u32,
+    gid: u32,
+    size: u64,
+    mtime: Timestamp,
+    typeflag: u8,
+}
+
+pub(super) fn layers(recipe: &Recipe, files: &Files) -> Result<Vec<Layer>> {
+    let count = files.all.len();
+    ensure!(
+        count <= MOST_FILES,
+        Refusal(format!(
+            "the model has {count} files, and a modelpack's limit is {MOST_FILES}; use modelcar"
+        ))
+    );
+    let layer = |file @ ModelFile { path, size, .. }: &ModelFile| {
+        let mtime = recipe.created.unwrap_or_default();
+        let metadata = FileMetadata {
+            name: path.name(),
+            mode: 0o644,
+            uid: 0,
+            gid: 0,
+            size: *size,
+            mtime,
+            typeflag: b'0',
+        };
+        let annotations = [
+            ("org.cncf.model.filepath", path.to_string()),
+            ("org.cncf.model.file.metadata+json", serde_json::to_string(&metadata)?),
+            ("org.cncf.model.file.mediatype.untested", "true".into()),
+            // oras writes a layer to the file that this names.
+            ("org.opencontainers.image.title", path.to_string()),
+        ];
+        let label = Label {
+            media_type: format!("application/vnd.cncf.model.{}.v1.raw", Part::of(path)),
+            annotations: Some(annotations.map(|(key, value)| (key.into(), value)).into()),
+        };
+        Ok(Layer { content: Content::File(file.clone()), label })
+    };
+    files.all.iter().map(layer).collect()
+}
+
+#[derive(Serialize)]
+struct Config<'a> {
+    descriptor: Descriptor<'a>,
+    #[serde(rename = "config")]
+    technique: Technique,
+    modelfs: FileSystem,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Descriptor<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    created_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+struct Technique {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "layers", rename_all = "camelCase")]
+struct FileSystem {
+    diff_ids: Vec<String>,
+}
+
+pub(super) fn config(
+    recipe: &Recipe,
+    files: &Files,
+    diff_ids: Vec<String>,
+) -> serde_json::Result<Vec<u8>> {
+    let model = &files.project.model;
+    serde_json::to_vec(&Config {
+        descriptor: Descriptor {
+            name: recipe.name.as_ref().or(model.name.as_ref()).filter(|it| !it.is_empty()),
+            version: recipe.version.as_ref().or(model.version.as_ref()),
+            created_at: recipe.created,
+        },
+        technique: Technique { format: weight_format(files.all.iter().map(|it| &it.path)) },
+        modelfs: FileSystem { diff_ids },
+    })
+}

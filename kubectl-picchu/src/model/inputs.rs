@@ -1,0 +1,75 @@
+//! Reading the integration, the Connections and the Secrets that a ModelPackaging names.
+
+use kube::ResourceExt;
+use picchu::{
+    model::{
+        self, PackagingIntegration,
+        planning::{Inputs, Obstacle, Subject},
+    },
+    names::Syntax,
+    plan::ObjectId,
+    settings::ModelSettings,
+};
+use serde::de::DeserializeOwned;
+
+use crate::engine::{Connection, Fault};
+
+pub(super) async fn gather(
+    connection: &Connection,
+    subject: &Subject,
+    settings: &ModelSettings,
+) -> Result<Inputs, Obstacle> {
+    read(connection, subject, settings).await.map_err(|fault| {
+        if fault.is_denial() {
+            Obstacle::Forbidden(fault.to_string())
+        } else {
+            Obstacle::Unknown(fault.to_string())
+        }
+    })
+}
+
+async fn read(
+    connection: &Connection,
+    subject: &Subject,
+    settings: &ModelSettings,
+) -> Result<Inputs, Fault> {
+    let (packaging, connection) =
+        (&subject.packaging, &connection.acting_as(subject.identity().as_ref())?);
+    let (home, shared) =
+        (packaging.namespace().unwrap_or_default(), (!subject.confined).then_some(settings));
+    let mut inputs = Inputs { searched: vec![home.clone()], ..Inputs::default() };
+    inputs.searched.extend(shared.map(|it| it.shared_namespace.clone()).filter(|it| *it != home));
+
+    let name = packaging.integration();
+    let stored = first(connection, PackagingIntegration::places(name, &home, shared)).await?;
+    inputs.integration = stored.or_else(|| PackagingIntegration::built_in(name));
+    let names = inputs.integration.iter().flat_map(|it| packaging.connections(it, settings));
+    for name in Vec::from_iter(names.filter(|it| Syntax::DnsSubdomain.allows(it))) {
+        let places =
+            inputs.searched.iter().map(|it| ObjectId::named::<model::Connection>(it, &name));
+        let Some(found) = first::<model::Connection>(connection, places.collect()).await? else {
+            continue;
+        };
+        let secret = match found.secret() {
+            Some(id) => connection.get(&id).await?,
+            None => None,
+        };
+        inputs.connections.insert(name, (found, secret));
+    }
+    Ok(inputs)
+}
+
+/// Beyond the packaging's own namespace, what the caller may not read is not there.
+async fn first<K: DeserializeOwned>(
+    connection: &Connection,
+    places: Vec<ObjectId>,
+) -> Result<Option<K>, Fault> {
+    for (index, id) in places.iter().enumerate() {
+        match connection.get(id).await {
+            Err(fault) if index > 0 && fault.is_denial() => {}
+            Ok(None) => {}
+            found => return found,
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,147 @@
+//! Packaging: reading each layer once to name it, and once more to send it if it is not there yet.
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use oci_client::manifest::OciDescriptor;
+use picchu::Digest;
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::{
+    destination::{Access, Address, Destination},
+    image::{BaseImage, Blob, Content, Layer, Recipe},
+    source::Files,
+};
+
+/// The size of every buffer.
+pub(super) const CHUNK: usize = 256 << 10;
+/// How many blobs or objects are under way.
+pub(super) const AT_ONCE: usize = 4;
+
+/// What came of it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Packaged {
+    /// With its tag.
+    pub image: String,
+    pub digest: String,
+    /// With its digest.
+    pub reference: String,
+    /// The bytes of all its blobs.
+    pub size: u64,
+    /// The bytes of those that were not there yet.
+    pub written: u64,
+}
+
+/// A bar that is drawn only on a terminal, and goes when it is dropped.
+pub(super) fn meter(progress: &MultiProgress, doing: &str, bytes: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg:40!} {bar:24} {bytes}/{total_bytes} {bytes_per_sec}");
+    let bar =
+        ProgressBar::new(bytes).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    progress.add(
+        bar.with_message(doing.replace(char::is_control, "")).with_finish(ProgressFinish::AndClear),
+    )
+}
+
+/// The destination is opened before `files` is awaited, so that a wrong login costs no download.
+pub(crate) async fn package(
+    files: impl Future<Output = Result<Files>>,
+    recipe: &Recipe,
+    (address, access): (&Address, &Access),
+    progress: &MultiProgress,
+) -> Result<Packaged> {
+    let at_destination = || format!("cannot write {address}");
+    let base = match &recipe.base {
+        Some(base) => Some(
+            base.read(&recipe.platform)
+                .await
+                .with_context(|| format!("cannot use the base image {}", base.reference))?,
+        ),
+        None => None,
+    };
+    let destination = Destination::open(address, access).await.with_context(at_destination)?;
+    let files = files.await?;
+    let layers = recipe.layers(&files)?;
+    let courier = Courier { destination: &destination, progress };
+    let write = async {
+        let mut written = 0;
+        for (base, layer) in
+            base.iter().flat_map(|base| base.layers.iter().map(move |it| (base, it)))
+        {
+            written += courier.copy(base, layer).await?;
+        }
+        let sends = layers
+            .into_iter()
+            .enumerate()
+            .map(async |(place, layer)| courier.send_layer(layer).await.map(|sent| (place, sent)));
+        let mut sent: Vec<_> = stream::iter(sends).buffer_unordered(AT_ONCE).try_collect().await?;
+        sent.sort_by_key(|(place, _)| *place);
+        let (layers, bytes): (Vec<_>, Vec<_>) = sent.into_iter().map(|(_, sent)| sent).unzip();
+        let size: u64 = base
+            .iter()
+            .flat_map(|it| &it.layers)
+            .chain(&layers)
+            .map(|it| it.size.unsigned_abs())
+            .fold(0, u64::saturating_add);
+        let (config, manifest) = recipe.seal(&files, base.as_ref(), layers)?;
+        written += bytes.iter().sum::<u64>() + courier.send(&config).await?;
+        // The manifest comes last, so that the tag never names something incomplete.
+        destination.tag(&manifest).await?;
+        let digest = Digest::of(&manifest).qualified();
+        anyhow::Ok(Packaged {
+            image: address.to_string(),
+            reference: address.at(&digest),
+            digest,
+            size: size.saturating_add(config.size),
+            written,
+        })
+    };
+    write.await.with_context(at_destination)
+}
+
+/// Each method gives the bytes that it has written.
+struct Courier<'a> {
+    destination: &'a Destination,
+    progress: &'a MultiProgress,
+}
+
+impl Courier<'_> {
+    async fn send_layer(&self, Layer { content, label }: Layer) -> Result<(OciDescriptor, u64)> {
+        let (name, size) = content.outline();
+        let blob = content.weigh(meter(self.progress, &format!("hashing {name}"), size)).await?;
+        Ok((label.describe(&blob), self.send(&blob).await?))
+    }
+
+    async fn send(&self, blob: &Blob) -> Result<u64> {
+        if self.destination.has(blob.digest).await? {
+            return Ok(0);
+        }
+        let (name, _) = blob.content.outline();
+        self.destination
+            .put(blob, meter(self.progress, &format!("writing {name}"), blob.size))
+            .await
+            .context(name)?;
+        Ok(blob.size)
+    }
+
+    async fn copy(&self, base: &BaseImage, layer: &OciDescriptor) -> Result<u64> {
+        let digest = layer
+            .digest
+            .parse()
+            .map_err(anyhow::Error::msg)
+            .context("a layer of the base image has no usable digest")?;
+        if self.destination.has(digest).await?
+            || self.destination.borrow(&base.registry, digest).await
+        {
+            return Ok(0);
+        }
+        let (mut file, size) =
+            (NamedTempFile::with_prefix("picchu-layer-")?, layer.size.unsigned_abs());
+        let out = meter(self.progress, "downloading the base image", size).wrap_write(&mut file);
+        base.registry.download(layer, size, out).await.context("cannot read the base image")?;
+        let content = Content::Base(file);
+        self.send(&Blob { content: content.into(), digest, size }).await
+    }
+}

@@ -1,0 +1,169 @@
+//! One pass over ModelPackagings: which there are, and what the planner needs to know of each.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use picchu::{
+    model::{
+        ModelPackaging,
+        planning::{self, Command, Obstacle, Runner, Snapshot, Subject},
+    },
+    plan::{Listed, ObjectId, Outcome, Plan},
+    settings::ModelSettings,
+};
+
+use super::{inputs, runs};
+use crate::engine::{CONCURRENT_READS, Connection, Fault, Reconciler, Report, Scope};
+
+pub(crate) struct Packagings {
+    scope: Scope,
+    trust_authors: bool,
+    /// It is dropped once it has been carried out.
+    command: Option<Command>,
+    /// Where to say that the caller may not run packagings, if that is to be no error.
+    excuse: Option<fn(&str)>,
+    runner: Option<Runner>,
+    /// Why the API server has just refused a packaging's run, or that run's Secret.
+    refusals: HashMap<ObjectId, String>,
+}
+
+/// What a pass has found.
+#[derive(Default)]
+pub(crate) struct Observed {
+    snapshot: Snapshot,
+    /// The plans that need no planner.
+    others: Vec<Plan>,
+}
+
+/// A named one takes only the right to get it.
+pub(crate) async fn stored(
+    connection: &Connection,
+    scope: &Scope,
+) -> Result<Listed<ModelPackaging>, Fault> {
+    match scope.id::<ModelPackaging>() {
+        Some(id) => {
+            Ok(Listed { objects: Vec::from_iter(connection.get(&id).await?), unreadable: vec![] })
+        }
+        None => connection.list(scope.namespace.as_deref(), scope.selector.as_deref()).await,
+    }
+}
+
+impl Packagings {
+    pub(crate) fn new(scope: Scope, trust_authors: bool, command: Option<Command>) -> Self {
+        Self { scope, trust_authors, command, excuse: None, runner: None, refusals: HashMap::new() }
+    }
+
+    /// For a run over every kind, by someone who may have rights on only some.
+    pub(crate) fn if_permitted(self, warn: fn(&str)) -> Self {
+        Self { excuse: Some(warn), ..self }
+    }
+
+    async fn look(&mut self, connection: &Connection) -> Result<Observed, Fault> {
+        let Listed { objects, unreadable } = stored(connection, &self.scope).await?;
+        let mut others = Vec::from_iter(
+            unreadable.iter().map(|it| Plan::idle(it.id.clone(), Outcome::Unknown, it.to_string())),
+        );
+        if objects.is_empty() {
+            others.extend(self.scope.id::<ModelPackaging>().map(Plan::not_found));
+            return Ok(Observed { others, ..Observed::default() });
+        }
+        let runner = match self.runner {
+            Some(known) => known,
+            None => *self.runner.insert(runs::runner(connection).await?),
+        };
+        let vouches = self.trust_authors || self.scope.namespace.is_some();
+        let trusted = async {
+            if vouches { Ok(None) } else { connection.trusted_namespaces().await.map(Some) }
+        };
+        let (settings, trusted, mut runs) = tokio::try_join!(
+            connection.settings(),
+            trusted,
+            runs::list(connection, self.scope.namespace.as_deref(), runner)
+        )?;
+        let subjects = objects.into_iter().map(|packaging| {
+            let confined =
+                trusted.as_ref().is_some_and(|all| !all.contains(&packaging.metadata.namespace));
+            let runs = packaging.uid().and_then(|uid| runs.remove(&uid)).unwrap_or_default();
+            self.survey(connection, Subject::new(packaging, confined, runs), &settings.model)
+        });
+        let subjects =
+            stream::iter(Vec::from_iter(subjects)).buffered(CONCURRENT_READS).collect().await;
+        Ok(Observed {
+            snapshot: Snapshot {
+                subjects,
+                settings: settings.model,
+                runner,
+                command: self.command,
+            },
+            others,
+        })
+    }
+
+    async fn survey(
+        &self,
+        connection: &Connection,
+        mut subject: Subject,
+        settings: &ModelSettings,
+    ) -> Subject {
+        if let Some(run) = subject.open_run() {
+            let secret = run.secret_id();
+            match tokio::try_join!(runs::pod(connection, run), connection.metadata(&secret)) {
+                Ok((pod, secret)) => {
+                    let complaint =
+                        if pod.is_none() { runs::complaint(connection, run).await } else { None };
+                    (subject.pod, subject.complaint, subject.secret) = (pod, complaint, secret);
+                }
+                Err(fault) => subject.blind = Some(format!("cannot look at {}: {fault}", run.id())),
+            }
+        }
+        if subject.needs_inputs() {
+            subject.inputs = match self.refusals.get(&ObjectId::of(&subject.packaging)) {
+                Some(refusal) => Err(Obstacle::Forbidden(refusal.clone())),
+                None => inputs::gather(connection, &subject, settings).await,
+            };
+        }
+        subject
+    }
+}
+
+impl Reconciler for Packagings {
+    type Snapshot = Observed;
+    type Error = Fault;
+
+    async fn observe(&mut self, connection: &Connection) -> Result<Observed, Fault> {
+        match (self.look(connection).await, self.excuse) {
+            (Err(Fault::NotServed(..)), Some(_)) => Ok(Observed::default()),
+            (Err(fault), Some(warn)) if fault.is_denial() => {
+                warn(&format!("ModelPackagings are not run: {fault}"));
+                Ok(Observed::default())
+            }
+            (observed, _) => observed,
+        }
+    }
+
+    fn plan(&self, Observed { snapshot, others }: Observed, now: Timestamp) -> Vec<Plan> {
+        planning::plan(&snapshot, now).into_iter().chain(others).collect()
+    }
+
+    /// A refusal is told of in the next pass's status, and tried again in the next burst.
+    fn learn(&mut self, reports: &[Report]) -> bool {
+        if !reports.iter().any(Report::has_raced) {
+            self.command = None;
+        }
+        let before = self.refusals.len();
+        for Report { plan, faults, .. } in reports {
+            if let Some((id, fault)) =
+                faults.iter().find(|(id, fault)| *id != plan.subject && fault.is_denial())
+            {
+                self.refusals.insert(plan.subject.clone(), format!("cannot write {id}: {fault}"));
+            }
+        }
+        self.refusals.len() > before
+    }
+
+    fn rest(&mut self) {
+        self.refusals.clear();
+    }
+}

@@ -1,0 +1,168 @@
+//! The steps of a run, as they happen inside its pod. Each has the workspace as its working directory.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    fs::{self, File},
+    io::Read,
+    path::Path,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::MultiProgress;
+use picchu::{
+    Redactor,
+    model::planning::{
+        Download, Format, ImageName, Model, PULL_SLOT, PUSH_SLOT, PackagerFile, Report, files,
+    },
+};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Access, Address, Base, Files, Origin, Packaged, Recipe, Rules, package, parse_reference,
+    source::{Bucket, Missing, Project, unpack},
+};
+use crate::engine::Refusal;
+
+const LARGEST_FILE: u64 = 2 << 20;
+
+/// An error does not quote the file, which may hold credentials.
+fn read<T: DeserializeOwned>(path: impl AsRef<Path>, form: &str) -> Result<T> {
+    let (name, mut bytes) = (path.as_ref().display(), vec![]);
+    ensure!(path.as_ref().is_file(), "there is no file {name}; it must be {form}");
+    File::open(&path)
+        .and_then(|it| it.take(LARGEST_FILE).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {name}"))?;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        anyhow!("{name} is not {form}: see line {}, column {}", error.line(), error.column())
+    })
+}
+
+fn tell(report: &Report) -> Result<()> {
+    let Some(path) = env::var_os(files::REPORT_VARIABLE) else { return Ok(()) };
+    fs::write(path, serde_json::to_vec(report)?).context("cannot write the report")
+}
+
+/// Hides the secrets in a failure, and has it reach the packaging's status.
+fn fail(reason: &str, error: &anyhow::Error, redactor: &Redactor) -> anyhow::Error {
+    let message = redactor.text(&format!("{error:#}"));
+    tell(&Report::failure(reason, &message))
+        .map_or_else(|also| also.context(message.clone()), |()| Refusal(message.clone()).into())
+}
+
+/// Downloads and unpacks the zip, and writes the packager's input. `secret` holds the run's Secret.
+pub(crate) async fn setup(secret: &Path) -> Result<String> {
+    let Download { storage, artifact_name, max_unpacked_size } =
+        read(secret.join(files::DOWNLOAD), "a download in JSON")?;
+    let (name, mut redactor) =
+        (format!("{}/{artifact_name}", storage.uri.trim_end_matches('/')), Redactor::default());
+    storage.hide_from(&mut redactor);
+    let fail = |reason, error: anyhow::Error| fail(reason, &error.context(name.clone()), &redactor);
+    let (zip, model, progress) =
+        (Path::new("artifact.zip"), Path::new(files::MODEL), &MultiProgress::new());
+
+    let download =
+        async { Bucket::of_connection(&storage, &artifact_name)?.download(zip, progress).await };
+    download.await.map_err(|error| {
+        fail(if error.is::<Missing>() { "ArtifactNotFound" } else { "DownloadFailed" }, error)
+    })?;
+    let prepare = async {
+        unpack(zip, model, Rules { max_unpacked_size, ..Rules::default() }, progress).await?;
+        fs::remove_file(zip)?;
+        // What the manifest must hold is for the packager to say.
+        Project::read(model).unwrap_or_default().check()?;
+        anyhow::Ok(fs::write(files::PACKAGER, fs::read(secret.join(files::PACKAGER))?)?)
+    };
+    prepare.await.map_err(|error| {
+        fail(if error.is::<Refusal>() { "ArtifactRefused" } else { "UnpackFailed" }, error)
+    })?;
+    Ok(format!("unpacked {name}"))
+}
+
+/// A built-in packager, under the reference's contract.
+pub(crate) async fn pack(format: Format, model: &Path, input: &Path) -> Result<Packaged> {
+    let input: PackagerFile = read(input, "a packager's input in JSON")?;
+    let packaged = push(format, model, &input)
+        .await
+        .map_err(|error| fail("PackagingFailed", &error, &input.redactor()))?;
+    let results = BTreeMap::from([
+        ("image", &packaged.image),
+        ("digest", &packaged.digest),
+        ("reference", &packaged.reference),
+    ]);
+    fs::write(files::RESULT, serde_json::to_vec(&results)?)
+        .with_context(|| format!("cannot write {}", files::RESULT))?;
+    Ok(packaged)
+}
+
+async fn push(format: Format, model: &Path, input: &PackagerFile) -> Result<Packaged> {
+    let (arguments, progress) =
+        (input.arguments().context("cannot read the arguments")?, &MultiProgress::new());
+    let registry =
+        input.target(PUSH_SLOT).with_context(|| format!("the slot {PUSH_SLOT} is not bound"))?;
+    let files = Files::fetch(&Origin::Local(model.into()), Rules::default(), progress).await?;
+    let (named, uuid) = (
+        &files.project.model,
+        uuid::Builder::from_random_bytes(fastrand::u128(..).to_ne_bytes()).into_uuid().to_string(),
+    );
+    let model = Model {
+        name: named.name.as_deref().unwrap_or("model"),
+        version: named.version.as_deref().unwrap_or("1"),
+        uuid: &uuid,
+    };
+    let name =
+        ImageName::render(arguments.image_name.as_deref().unwrap_or(ImageName::DEFAULT), model)
+            .context("the argument imageName")?;
+    let image = format!("{}/{name}", registry.uri.trim_end_matches('/'));
+    let address = image.parse().with_context(|| image.clone())?;
+    let Address::Registry(reference) = &address else {
+        anyhow::bail!("{image} is not in a registry")
+    };
+    let base = arguments
+        .base_image
+        .as_deref()
+        .map(parse_reference)
+        .transpose()
+        .context("the argument baseImage")?;
+    let recipe = Recipe {
+        format,
+        name: None,
+        version: None,
+        created: None,
+        base: base.map(|reference| Base {
+            access: Access::to(&reference, input.target(PULL_SLOT).into_iter().chain([registry])),
+            reference,
+        }),
+        platform: arguments
+            .platform
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(anyhow::Error::msg)?
+            .unwrap_or_default(),
+    };
+    package(async { Ok(files) }, &recipe, (&address, &Access::to(reference, [registry])), progress)
+        .await
+}
+
+/// Reports what the packager has written.
+pub(crate) fn result() -> Result<BTreeMap<String, String>> {
+    let collect = || {
+        let redactor =
+            read::<PackagerFile>(files::PACKAGER, "as the first step wrote it")?.redactor();
+        let results: BTreeMap<String, String> =
+            read(files::RESULT, "a JSON object of strings, in the packager's working directory")?;
+        let results: BTreeMap<_, _> = results
+            .iter()
+            .map(|(name, value)| (redactor.text(name), redactor.text(value)))
+            .collect();
+        ensure!(
+            serde_json::to_vec(&results)?.len() <= Report::LONGEST,
+            "the results are longer than the limit of {} bytes",
+            Report::LONGEST
+        );
+        Ok(results)
+    };
+    let results = collect().map_err(|error| fail("ResultInvalid", &error, &Redactor::default()))?;
+    tell(&Report::Results(results.clone())).map(|()| results)
+}

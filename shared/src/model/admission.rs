@@ -1,0 +1,84 @@
+//! What the webhook says to the three kinds.
+
+use std::collections::BTreeMap;
+
+use json_patch::{AddOperation, PatchOperation, jsonptr::PointerBuf};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Connection, ModelPackaging, PackagingIntegration};
+use crate::{
+    admission::{Denial, Kind, Path, Request, Shape, Verdict},
+    names::Syntax,
+};
+
+/// The reference's label, by which packagings are listed by integration.
+const TYPE: &str = "type";
+
+#[derive(Deserialize)]
+struct Outline {
+    metadata: MetadataOutline,
+    spec: SpecOutline,
+}
+
+#[derive(Deserialize)]
+struct MetadataOutline {
+    labels: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+struct SpecOutline {
+    #[serde(rename = "type")]
+    integration: String,
+}
+
+/// The integration that a request is to be judged against.
+pub fn integration_named(request: &Request<'_>) -> Option<String> {
+    let object = request.object.filter(|_| request.kind == Kind::ModelPackaging)?;
+    Some(serde_json::from_str::<Outline>(object.get()).ok()?.spec.integration)
+}
+
+/// The patch that labels a ModelPackaging, given as JSON.
+pub(crate) fn mutate(object: &str) -> Verdict {
+    let Ok(Outline { metadata, spec: SpecOutline { integration } }) = serde_json::from_str(object)
+    else {
+        return Verdict::default();
+    };
+    let (path, value) = match metadata.labels {
+        _ if !Syntax::LabelName.allows(&integration) => return Verdict::default(),
+        Some(labels) if labels.get(TYPE) == Some(&integration) => return Verdict::default(),
+        Some(_) => (PointerBuf::from_tokens(["metadata", "labels", TYPE]), json!(integration)),
+        None => (PointerBuf::from_tokens(["metadata", "labels"]), json!({ TYPE: integration })),
+    };
+    Verdict { patch: vec![PatchOperation::Add(AddOperation { path, value })], ..Verdict::default() }
+}
+
+/// Judges a ModelPackaging, against the integration that was `found` for it or else a built-in one.
+pub(crate) fn admit(
+    request: &Request<'_>,
+    shape: Shape,
+    found: Option<&PackagingIntegration>,
+) -> Result<Verdict, Denial> {
+    request.judge_spec(shape, |new: ModelPackaging, _| {
+        let name = &new.spec.integration;
+        let integration = found.cloned().or_else(|| PackagingIntegration::built_in(name));
+        let mut findings = new.spec.check(integration.as_ref());
+        if integration.is_none() && Syntax::DnsSubdomain.allows(name) {
+            let remark = format_args!("PackagingIntegration {name} is not there yet, so the arguments and targets are checked when it runs");
+            findings.warn(Path::Root("spec.type"), remark);
+        }
+        findings
+    })
+}
+
+pub(crate) fn admit_integration(request: &Request<'_>, shape: Shape) -> Result<Verdict, Denial> {
+    request.judge_spec(shape, |new: PackagingIntegration, _| new.check())
+}
+
+/// Only for files: a Connection may hold credentials, so the webhook is not registered for it.
+pub(crate) fn admit_connection(request: &Request<'_>, shape: Shape) -> Result<Verdict, Denial> {
+    request.judge_spec(shape, |new: Connection, _| new.spec.check())
+}
+
+#[cfg(test)]
+mod tests;

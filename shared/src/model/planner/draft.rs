@@ -1,0 +1,237 @@
+//! The plan for one ModelPackaging, as it is worked out.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{Command, Snapshot, Subject};
+use crate::{
+    model::{
+        order::{Obstacle, Order},
+        run::Run,
+        status::{ModelPackagingStatus, Standing, State},
+    },
+    plan::{Action, ObjectId, Outcome, Plan, Requeue, Severity, event},
+};
+
+const WHILE_RUNNING: Duration = Duration::from_secs(1);
+const WHILE_HELD_UP: Duration = Duration::from_secs(15);
+
+pub(super) struct Draft<'a> {
+    snapshot: &'a Snapshot,
+    subject: &'a Subject,
+    now: Timestamp,
+    status: ModelPackagingStatus,
+    /// What must have happened before the status is written.
+    before: Vec<Action>,
+    /// What may happen only once it is.
+    after: Vec<Action>,
+    /// How it stands, if that is worse than its state says.
+    setback: Option<Outcome>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, subject: &'a Subject, now: Timestamp) -> Self {
+        let status = subject.packaging.current_status();
+        Self { snapshot, subject, now, status, before: vec![], after: vec![], setback: None }
+    }
+
+    pub(super) fn plan(mut self) -> Plan {
+        let Subject { packaging, runs, blind, .. } = self.subject;
+        if packaging.metadata.deletion_timestamp.is_some() {
+            return self.idle(Outcome::Settled, "it is being deleted");
+        }
+        if let Some(why) = blind {
+            return self.idle(Outcome::Unknown, why);
+        }
+        let asks_again =
+            self.snapshot.command == Some(Command::Again) || self.status.state() == State::Unknown;
+        if asks_again && self.status.state.meaning().is_some() {
+            return self.start_over();
+        }
+        // A later turn's run belongs to a spec that this caller has not seen yet.
+        let earlier = runs
+            .iter()
+            .filter(|run| !run.is_going() && run.turn().is_some_and(|it| it < packaging.turn()));
+        self.before.extend(earlier.map(Run::delete));
+        if !self.status.state().is_final() {
+            match self.subject.run().filter(|run| !run.is_going()) {
+                run if self.snapshot.command == Some(Command::Cancel)
+                    && !run.is_some_and(Run::is_over) =>
+                {
+                    self.record(Standing::failed(
+                        "Cancelled",
+                        "it was cancelled; start a new run with model run --again",
+                    ));
+                }
+                Some(run) => self.follow(run),
+                None if self.status.run.is_some() => {
+                    self.record(Standing::failed("RunDeleted", "its run was deleted before its end was recorded; start a new one with model run --again"));
+                }
+                None => match self.order() {
+                    Ok(order) => return self.start(&order),
+                    Err(obstacle) => self.hold(obstacle),
+                },
+            }
+        }
+        self.clean_up();
+        self.finish()
+    }
+
+    fn idle(&self, outcome: Outcome, summary: &str) -> Plan {
+        Plan::idle(ObjectId::of(&self.subject.packaging), outcome, summary)
+    }
+
+    fn record(&mut self, standing: Standing) {
+        self.status.record(standing, self.now);
+    }
+
+    fn start_over(mut self) -> Plan {
+        let (observed_generation, attempt) =
+            (self.status.observed_generation, self.status.attempt.saturating_add(1));
+        self.status = ModelPackagingStatus {
+            observed_generation,
+            attempt,
+            ..ModelPackagingStatus::default()
+        };
+        self.record(Standing::new(State::Scheduling, "Pending", "a new run is asked for"));
+        Plan { leads_on: true, ..self.finish() }
+    }
+
+    fn order(&self) -> Result<Order<'a>, Obstacle> {
+        let Subject { packaging, inputs, confined, .. } = self.subject;
+
+        Order::new(
+            packaging,
+            inputs.as_ref().map_err(Obstacle::clone)?,
+            &self.snapshot.settings,
+            *confined,
+        )
+    }
+
+    fn as_its_author(&self, action: Action) -> Action {
+        Action { identity: self.subject.identity(), ..action }
+    }
+
+    fn start(self, order: &Order<'_>) -> Plan {
+        let create = self.as_its_author(self.snapshot.runner.create(order));
+        let plan = Plan {
+            under_way: true,
+            leads_on: true,
+            requeue: Requeue::After(WHILE_RUNNING),
+            warnings: order.warnings.clone(),
+            ..self.idle(Outcome::Waiting, "scheduling: its run is created")
+        };
+        plan.then(self.before).then([create])
+    }
+
+    fn follow(&mut self, run: &Run) {
+        let Subject { pod, complaint, secret, .. } = self.subject;
+        if self.status.run.is_none() {
+            self.status.run = Some(run.reference());
+            self.status.start_time.clone_from(&run.meta().creation_timestamp);
+        }
+        let named =
+            if let Run::Task(task) = run { task.pod_name().map(String::from) } else { None };
+        self.status.pod_name =
+            named.or(pod.as_ref().map(ResourceExt::name_any)).or(self.status.pod_name.take());
+        let earlier = self.status.in_words();
+        match run.standing(pod.as_ref(), complaint.as_deref()) {
+            Some(standing) => self.record(standing),
+            None if self.status.state() == State::Unknown => {
+                self.record(Standing::new(State::Scheduling, "Pending", "its run is created"))
+            }
+            None => {}
+        }
+        if self.status.state() == State::Scheduling && secret.is_none() && !run.is_stopped() {
+            match self.order() {
+                Ok(order) => self.after.push(self.as_its_author(run.create_secret(&order))),
+                Err(obstacle) => self.hold(obstacle),
+            }
+        }
+        if !self.status.state().is_final() && self.is_overdue() {
+            let (limit, last) = (self.subject.packaging.spec.timeout(), self.status.in_words());
+            self.record(Standing::failed(
+                "Timeout",
+                format_args!(
+                    "it did not finish within {limit:?}; raise spec.timeout. It was {last}"
+                ),
+            ));
+        } else if self.status.reason == "Timeout"
+            && self.subject.packaging.current_status().state() == State::Scheduling
+        {
+            // A Job takes its pod with it, and so the reason why that never started.
+            self.record(Standing::failed(
+                "Timeout",
+                format_args!("{}. It was {earlier}", self.status.message),
+            ));
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        let deadline = self
+            .status
+            .start_time
+            .as_ref()
+            .and_then(|it| it.0.checked_add(self.subject.packaging.spec.timeout()).ok());
+        deadline.is_some_and(|deadline| self.now > deadline)
+    }
+
+    /// What only this caller lacks never fails a packaging.
+    fn hold(&mut self, obstacle: Obstacle) {
+        let (state, outcome, reason, message) = match obstacle {
+            Obstacle::Invalid(faults) => (State::Failed, Outcome::Failed, "InvalidSpec", faults),
+            Obstacle::Unmet(reason, message) if self.is_overdue() => {
+                (State::Failed, Outcome::Failed, reason, message)
+            }
+            Obstacle::Unmet(reason, message) => {
+                (State::Scheduling, Outcome::Failed, reason, message)
+            }
+            Obstacle::Forbidden(message) => {
+                (State::Scheduling, Outcome::Failed, "Forbidden", self.subject.explain(message))
+            }
+            Obstacle::Unknown(message) => {
+                (State::Scheduling, Outcome::Unknown, "Unreadable", message)
+            }
+        };
+        self.record(Standing::new(state, reason, message));
+        self.setback = Some(outcome);
+    }
+
+    /// A run that is over will not be looked at again, so its Secret goes first. One that is not
+    /// may be stopped only once the verdict is on record.
+    fn clean_up(&mut self) {
+        let Some(run) = self.subject.open_run().filter(|_| self.status.state().is_final()) else {
+            return;
+        };
+        self.before.extend(self.subject.secret.as_ref().and_then(|it| run.delete_secret(it)));
+        self.after = Vec::from_iter((!run.is_stopped()).then(|| run.stop()));
+    }
+
+    fn finish(self) -> Plan {
+        let (packaging, state) = (&self.subject.packaging, self.status.state());
+        let (outcome, requeue) = match (state, self.setback) {
+            (State::Succeeded, _) => (Outcome::Settled, Requeue::No),
+            (State::Failed, _) if self.snapshot.command == Some(Command::Cancel) => {
+                (Outcome::Settled, Requeue::No)
+            }
+            (State::Failed, _) => (Outcome::Failed, Requeue::No),
+            (_, Some(outcome)) => (outcome, Requeue::After(WHILE_HELD_UP)),
+            (_, None) => (Outcome::Waiting, Requeue::After(WHILE_RUNNING)),
+        };
+        let write = (packaging.status.as_ref() != Some(&self.status)).then(|| {
+            let known = packaging.current_status();
+            let is_news = (known.state(), &known.reason) != (state, &self.status.reason);
+            let severity =
+                if outcome >= Outcome::Failed { Severity::Warning } else { Severity::Normal };
+            let news = is_news.then(|| {
+                event(packaging, severity, &self.status.reason, &self.status.in_words(), self.now)
+            });
+            Action::replace_status(packaging, &self.status).announcing(news)
+        });
+        let under_way = !state.is_final() && outcome != Outcome::Failed;
+        let plan = self.idle(outcome, &self.status.in_words());
+        Plan { requeue, under_way, ..plan }.then(self.before).then(write).then(self.after)
+    }
+}

@@ -1,0 +1,292 @@
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    model::testing::{START, ended, inputs, integration, object, packaging, pod, run, step, typed},
+    plan::{Change, Outcome},
+};
+
+/// A cluster with one packaging, in which writes take effect.
+struct World {
+    snapshot: Snapshot,
+    now: Timestamp,
+}
+
+impl World {
+    fn new(runner: Runner) -> Self {
+        let subject = Subject {
+            inputs: Ok(inputs()),
+            ..Subject::new(typed(packaging(&json!({}))), false, vec![])
+        };
+        Self {
+            snapshot: Snapshot { subjects: vec![subject], runner, ..Snapshot::default() },
+            now: START.parse().unwrap(),
+        }
+    }
+
+    fn started(runner: Runner) -> Self {
+        let mut world = Self::new(runner);
+        world.pass();
+        world.pass();
+        world
+    }
+
+    fn subject(&mut self) -> &mut Subject {
+        &mut self.snapshot.subjects[0]
+    }
+
+    fn inputs(&mut self) -> &mut Inputs {
+        self.subject().inputs.as_mut().unwrap()
+    }
+
+    fn plan(&self) -> Plan {
+        plan(&self.snapshot, self.now).remove(0)
+    }
+
+    fn pass(&mut self) -> String {
+        self.cut_off_after(usize::MAX)
+    }
+
+    /// Makes so many of a plan's writes, and names them.
+    fn cut_off_after(&mut self, writes: usize) -> String {
+        let (actions, runner, mut done) =
+            (self.plan().stages.into_iter().flatten(), self.snapshot.runner, vec![]);
+        for action in actions.take(writes) {
+            let (subject, kind) = (self.subject(), &*action.object.resource.kind);
+            match (&action.change, kind) {
+                (Change::Create(secret), "Secret") => {
+                    subject.secret = Some(typed(secret["metadata"].clone()))
+                }
+                (Change::Create(_), _) => {
+                    subject.runs.push(run(&subject.packaging, runner, &json!({})))
+                }
+                (Change::Delete(_), "Secret") => subject.secret = None,
+                (Change::Delete(_), _) => {
+                    (subject.runs, subject.pod, subject.secret) = (vec![], None, None)
+                }
+                (Change::ReplaceStatus(_, status), _) => {
+                    subject.packaging.status = Some(typed(status.clone()))
+                }
+                _ => {}
+            }
+            done.push(format!("{kind} {}", action.done));
+        }
+        self.snapshot.command = None;
+        done.join(", ")
+    }
+
+    fn status(&mut self) -> Value {
+        json!(self.subject().packaging.status)
+    }
+
+    fn standing(&mut self) -> String {
+        let summary = self.subject().packaging.summary();
+        format!("{} {}: {}", summary.state, summary.reason, summary.message)
+    }
+
+    fn complete(&mut self) {
+        let subject = self.subject();
+        subject.runs = vec![run(&subject.packaging, Runner::Job, &ended("Complete", ""))];
+        let report =
+            json!({ "terminated": { "exitCode": 0, "message": r#"{"results":{"image":"a:1"}}"# } });
+        subject.pod = Some(pod(&step("result", &report)));
+    }
+}
+
+const STATUS: &str = "ModelPackaging status updated";
+
+#[test]
+fn a_run_is_on_record_before_it_can_start_and_leaves_no_secret() {
+    let mut world = World::new(Runner::Job);
+    assert_eq!(
+        [world.pass(), world.pass(), world.pass()],
+        ["Job created", &format!("{STATUS}, Secret created"), ""]
+    );
+    world.complete();
+    assert_eq!([world.pass(), world.pass()], [&format!("Secret deleted, {STATUS}"), ""]);
+    assert_eq!(
+        (world.plan().outcome, &*world.plan().summary),
+        (Outcome::Settled, "succeeded\nimage: a:1")
+    );
+}
+
+#[test]
+fn a_caller_that_is_cut_off_after_every_write_still_makes_one_run() {
+    let mut world = World::new(Runner::Job);
+    let mut writes = Vec::from_iter((0..5).map(|_| world.cut_off_after(1)));
+    world.complete();
+    writes.extend((0..5).map(|_| world.cut_off_after(1)));
+    writes.retain(|it| !it.is_empty());
+    assert_eq!(writes, ["Job created", STATUS, "Secret created", "Secret deleted", STATUS]);
+    assert!(world.standing().starts_with("succeeded"));
+}
+
+#[test]
+fn a_deleted_run_fails_and_is_not_made_again() {
+    let mut world = World::started(Runner::Job);
+    world.subject().runs.clear();
+    assert_eq!([world.pass(), world.pass()], [STATUS, ""]);
+    assert!(world.standing().starts_with("failed RunDeleted"));
+}
+
+#[test]
+fn a_verdict_is_on_record_before_the_run_is_stopped() {
+    for (runner, stop) in [(Runner::Job, "Job deleted"), (Runner::TaskRun, "TaskRun cancelled")] {
+        for (command, minutes, expected) in
+            [(Some(Command::Cancel), 0, "failed Cancelled"), (None, 61, "failed Timeout")]
+        {
+            let mut world = World::started(runner);
+            (world.snapshot.command, world.now) =
+                (command, world.now + SignedDuration::from_mins(minutes));
+            assert_eq!(
+                [world.cut_off_after(2), world.pass()],
+                [&format!("Secret deleted, {STATUS}"), stop]
+            );
+            assert!(world.standing().starts_with(expected), "{}", world.standing());
+        }
+    }
+}
+
+#[test]
+fn a_run_that_has_succeeded_is_neither_cancelled_nor_late() {
+    let mut world = World::started(Runner::Job);
+    world.complete();
+    (world.snapshot.command, world.now) =
+        (Some(Command::Cancel), world.now + SignedDuration::from_hours(9));
+    world.pass();
+    assert!(world.standing().starts_with("succeeded"));
+}
+
+#[test]
+fn an_edit_or_a_request_replaces_the_run_and_its_results() {
+    let requests: [fn(&mut World); 3] = [
+        |world| world.subject().packaging.metadata.generation = Some(2),
+        |world| world.snapshot.command = Some(Command::Again),
+        |world| world.subject().packaging.status.as_mut().unwrap().state = typed(json!("unknown")),
+    ];
+    for request in requests {
+        let mut world = World::started(Runner::Job);
+        world.complete();
+        world.pass();
+        let before = world.status();
+        request(&mut world);
+        let writes = [world.pass(), world.pass(), world.pass()].join(", ");
+        assert!(
+            writes.contains("Job deleted, Job created")
+                && writes.matches("Job created").count() == 1,
+            "{writes}"
+        );
+        assert_ne!(world.status()["run"]["name"], before["run"]["name"]);
+        assert_eq!(
+            [&world.status()["state"], &world.status()["results"]],
+            [&json!("scheduling"), &json!([])]
+        );
+    }
+}
+
+#[test]
+fn a_later_specs_run_and_somebody_elses_secret_are_left_alone() {
+    let mut world = World::new(Runner::Job);
+    let mut later = world.subject().packaging.clone();
+    later.metadata.generation = Some(2);
+    world.subject().runs.push(run(&later, Runner::Job, &json!({})));
+    assert_eq!(world.pass(), "Job created");
+
+    let mut world = World::started(Runner::Job);
+    world.complete();
+    world.subject().secret = Some(ObjectMeta::default());
+    assert_eq!(world.pass(), STATUS);
+}
+
+#[test]
+fn what_the_reference_has_finished_is_not_run_again() {
+    let mut world = World::new(Runner::Job);
+    world.subject().packaging.status = Some(typed(
+        json!({ "state": "succeeded", "results": [{ "name": "image", "value": "a:1" }] }),
+    ));
+    assert_eq!([world.pass(), world.pass()], [STATUS, ""]);
+    assert_eq!(
+        [&world.status()["observedGeneration"], &world.status()["results"][0]["value"]],
+        [&json!(1), &json!("a:1")]
+    );
+}
+
+#[test]
+fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
+    fn rebind(world: &mut World, spec: &Value) {
+        world
+            .inputs()
+            .connections
+            .insert("registry".into(), (typed(object("Connection", "registry", spec)), None));
+    }
+    type Case = (fn(&mut World), &'static str, &'static str);
+    let cases: [Case; 9] = [
+        (
+            |it| it.inputs().integration = None,
+            "scheduling IntegrationNotFound: there is no PackagingIntegration rest in retail",
+            "failed",
+        ),
+        (
+            |it| it.inputs().integration = Some(typed(integration(&json!({ "entrypoint": "" })))),
+            "scheduling InvalidIntegration",
+            "failed",
+        ),
+        (
+            |it| drop(it.inputs().connections.remove("models-output")),
+            "scheduling ConnectionNotFound: there is no Connection models-output",
+            "failed",
+        ),
+        (
+            |it| rebind(it, &json!({ "type": "git", "uri": "a" })),
+            "scheduling InvalidConnection: Connection registry has the type git, and the slot push takes docker, ecr",
+            "failed",
+        ),
+        (
+            |it| {
+                rebind(
+                    it,
+                    &json!({ "type": "docker", "uri": "a.org", "secretRef": { "name": "login" } }),
+                )
+            },
+            "scheduling SecretNotFound",
+            "failed",
+        ),
+        (
+            |it| it.subject().packaging.spec.artifact_name.clear(),
+            "failed InvalidSpec: spec.artifactName",
+            "failed",
+        ),
+        (
+            |it| it.subject().inputs = Err(Obstacle::Forbidden("no".into())),
+            "scheduling Forbidden: no",
+            "scheduling",
+        ),
+        (
+            |it| it.subject().inputs = Err(Obstacle::Unknown("down".into())),
+            "scheduling Unreadable: down",
+            "scheduling",
+        ),
+        (
+            |it| {
+                (it.subject().confined, it.inputs().integration) =
+                    (true, Some(typed(integration(&json!({ "privileged": true })))))
+            },
+            "scheduling Forbidden: rest wants a privileged pod; run it with -n",
+            "scheduling",
+        ),
+    ];
+    for (spoil, first, later) in cases {
+        let mut world = World::new(Runner::Job);
+        spoil(&mut world);
+        assert_eq!([world.pass(), world.pass()], [STATUS, ""]);
+        assert!(
+            world.standing().starts_with(first) && world.plan().outcome >= Outcome::Failed,
+            "{}",
+            world.standing()
+        );
+        world.now += SignedDuration::from_hours(2);
+        world.pass();
+        assert!(world.standing().starts_with(later), "{}", world.standing());
+    }
+}

@@ -1,0 +1,122 @@
+//! A run as a Job. The first two steps are init containers, so that they take turns.
+
+use k8s_openapi::api::{
+    batch::v1::{Job, JobCondition, JobSpec},
+    core::v1::{ContainerStateTerminated, Pod, PodSpec, PodTemplateSpec},
+};
+use kube::core::ObjectMeta;
+
+use super::{Step, container_status, pod, steps::surroundings};
+use crate::model::{
+    order::Order,
+    status::{Standing, State},
+};
+
+pub(super) fn build(order: &Order<'_>) -> Job {
+    let [setup, packager, result] = Step::ALL.map(|step| step.build(order, "/dev/termination-log"));
+    let metadata = order.packaging.run_metadata();
+    let pod = PodSpec {
+        init_containers: Some(vec![setup, packager]),
+        containers: vec![result],
+        restart_policy: Some("Never".into()),
+        ..surroundings(order)
+    };
+    let labels = ObjectMeta { labels: metadata.labels.clone(), ..ObjectMeta::default() };
+    let spec = JobSpec {
+        backoff_limit: Some(0),
+        active_deadline_seconds: order.packaging.spec.timeout().as_secs().try_into().ok(),
+        template: PodTemplateSpec { metadata: Some(labels), spec: Some(pod) },
+        ..JobSpec::default()
+    };
+    Job { metadata, spec: Some(spec), status: None }
+}
+
+/// `FailureTarget` comes first, while the pod is still being stopped.
+pub(super) fn ending(job: &Job) -> Option<&JobCondition> {
+    let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|it| {
+        it.status == "True" && matches!(&*it.type_, "Complete" | "Failed" | "FailureTarget")
+    })
+}
+
+pub(super) fn standing(job: &Job, pod: Option<&Pod>, complaint: Option<&str>) -> Option<Standing> {
+    Some(match (ending(job), pod) {
+        (Some(end), _) if end.type_ == "Complete" => {
+            let report = pod.and_then(|it| pod::ending(it, Step::Result)?.message.as_deref());
+            pod::success(report, "Succeeded", "every step succeeded")
+        }
+        (Some(end), _) if end.reason.as_deref() == Some("DeadlineExceeded") => {
+            let seconds =
+                job.spec.as_ref().and_then(|it| it.active_deadline_seconds).unwrap_or_default();
+            Standing::failed(
+                "Timeout",
+                format_args!("it did not finish within {seconds}s; raise spec.timeout"),
+            )
+        }
+        (Some(_), _) => pod
+            .filter(|it| it.metadata.deletion_timestamp.is_none())
+            .and_then(|it| pod::eviction(it).or_else(|| failure(it)))
+            .unwrap_or_else(|| {
+                Standing::failed(
+                    "PodLost",
+                    "its pod was deleted or lost its node; run it again with model run --again",
+                )
+            }),
+        (None, Some(pod)) => return pod::hindrance(pod).or_else(|| progress(pod)),
+        (None, None) => match complaint {
+            Some(complaint) => Standing::new(State::Scheduling, "FailedCreate", complaint),
+            None => Standing::new(State::Scheduling, "Pending", "the Job has no pod yet"),
+        },
+    })
+}
+
+/// A pod is `Pending` while its init containers run. Between two steps nothing new can be said.
+fn progress(pod: &Pod) -> Option<Standing> {
+    let is_running = |step: &Step| {
+        container_status(pod, *step)
+            .and_then(|it| it.state.as_ref())
+            .is_some_and(|it| it.running.is_some())
+    };
+    match Step::ALL.into_iter().find(is_running) {
+        Some(step) => Some(Standing::new(State::Running, "Running", format_args!("step {step}"))),
+        None if pod::ending(pod, Step::Setup).is_some() => None,
+        None => Some(Standing::new(State::Scheduling, "Pending", "the pod is starting")),
+    }
+}
+
+fn failure(pod: &Pod) -> Option<Standing> {
+    let mut endings =
+        Step::ALL.into_iter().filter_map(|step| Some((step, pod::ending(pod, step)?)));
+    let Some((step, ContainerStateTerminated { exit_code, reason, message, .. })) =
+        endings.find(|(_, it)| it.exit_code != 0)
+    else {
+        // The kubelet turned it away.
+        let status = pod.status.as_ref()?;
+        return Some(Standing::failed(
+            status.reason.as_deref()?,
+            status.message.as_deref().unwrap_or_default(),
+        ));
+    };
+    let standing =
+        pod::reported_failure(message.as_deref()).unwrap_or_else(|| match reason.as_deref() {
+            Some("OOMKilled") => Standing::failed(
+                "StepOOM",
+                format_args!("step {step} ran out of memory; see spec.resources"),
+            ),
+            // This message is the runtime's. Any other is the packager's own, and may hold a secret.
+            Some("StartError") => Standing::failed(
+                "StepFailed",
+                format_args!(
+                    "step {step} cannot start: {}",
+                    message.as_deref().unwrap_or_default()
+                ),
+            ),
+            _ => Standing::failed(
+                "StepFailed",
+                format_args!(
+                    "step {step} exited with code {exit_code}; see kubectl picchu model logs"
+                ),
+            ),
+        });
+    Some(Standing { exit_code: Some(*exit_code), ..standing })
+}
