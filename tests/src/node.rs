@@ -70,5 +70,5 @@ pub fn load_picchu(registry: &str) -> Result<()> {
     program(root().join("image/archive"), "").arg(&folders()[0]).arg(&archive).ok()?;
     program("ctr", "--namespace k8s.io images import").arg(archive).ok()?;
     fs::create_dir_all(&hosts)?;
-    Ok(fs::write(hosts.join("hosts.toml"), format!("server = \"http://{registry}\"\n"))?)
+    Ok(fs::write(hosts.join("hosts.toml"), format!("[host.\"http://{registry}\"]\n"))?)
 }

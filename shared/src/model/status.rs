@@ -141,19 +141,16 @@ impl ModelPackagingStatus {
 
     /// The results if there are any, and otherwise why not.
     pub(super) fn in_words(&self) -> String {
-        let state = self.state();
-        if self.results.is_empty() {
-            let reason = Some(&self.reason)
-                .filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case(self.state.as_str()));
-            return match (state, reason) {
-                (State::Failed, Some(reason)) => format!("{reason}: {}", self.message),
-                (_, Some(reason)) => format!("{state}: {reason}: {}", self.message),
-                (_, None) => format!("{state}: {}", self.message),
-            };
+        let Self { reason, message, .. } = self;
+        match (self.state(), reason.as_str()) {
+            (State::Succeeded, _) => {}
+            (State::Failed, _) => return format!("{reason}: {message}"),
+            (state, "Pending" | "Running") => return format!("{state}: {message}"),
+            (state, _) => return format!("{state} ({reason}): {message}"),
         }
         let results =
             self.results.iter().map(|Output { name, value }| format!("\n{name}: {value}"));
-        state.to_string() + &results.collect::<Vec<_>>().concat()
+        State::Succeeded.to_string() + &results.collect::<Vec<_>>().concat()
     }
 }
 

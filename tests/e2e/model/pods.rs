@@ -1,6 +1,6 @@
 //! Packagings on real pods, between a real S3 server and a real registry.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use picchu_tests::{
     Lab, NODE, Registry, Storage, add_node, in_namespaces, load_picchu, program, wait_for,
 };
@@ -150,4 +150,5 @@ fn serve(lab: &Lab, reference: &str) -> Result<()> {
         ensure!(read == "full-bodied", "{read}");
         Ok(())
     })
+    .with_context(|| lab.kubectl("describe pod car").ok().unwrap_or_default())
 }
