@@ -38,16 +38,24 @@ async fn read(
     let (home, shared) =
         (packaging.namespace().unwrap_or_default(), (!subject.confined).then_some(settings));
     let mut inputs = Inputs { searched: vec![home.clone()], ..Inputs::default() };
-    inputs.searched.extend(shared.map(|it| it.shared_namespace.clone()).filter(|it| *it != home));
+    let elsewhere = Some(settings.shared_namespace.clone()).filter(|it| *it != home);
+    let barred = elsewhere.clone().filter(|_| subject.confined);
+    inputs.searched.extend(elsewhere.filter(|_| !subject.confined));
 
     let name = packaging.integration();
-    let stored = first(connection, PackagingIntegration::places(name, &home, shared)).await?;
+    let (stored, denied) =
+        first(connection, PackagingIntegration::places(name, &home, shared)).await?;
     inputs.integration = stored.or_else(|| PackagingIntegration::built_in(name));
+    if inputs.integration.is_none() {
+        inputs.closed.extend(denied.into_iter().chain(barred.clone()));
+    }
     let names = inputs.integration.iter().flat_map(|it| packaging.connections(it, settings));
     for name in Vec::from_iter(names.filter(|it| Syntax::DnsSubdomain.allows(it))) {
         let places =
             inputs.searched.iter().map(|it| ObjectId::named::<model::Connection>(it, &name));
-        let Some(found) = first::<model::Connection>(connection, places.collect()).await? else {
+        let (found, denied) = first::<model::Connection>(connection, places.collect()).await?;
+        let Some(found) = found else {
+            inputs.closed.extend(denied.into_iter().chain(barred.clone()));
             continue;
         };
         let secret = match found.secret() {
@@ -59,17 +67,18 @@ async fn read(
     Ok(inputs)
 }
 
-/// Beyond the packaging's own namespace, what the caller may not read is not there.
+/// Beyond the packaging's own namespace, those that the caller may not read are passed over, and named.
 async fn first<K: DeserializeOwned>(
     connection: &Connection,
     places: Vec<ObjectId>,
-) -> Result<Option<K>, Fault> {
-    for (index, id) in places.iter().enumerate() {
-        match connection.get(id).await {
-            Err(fault) if index > 0 && fault.is_denial() => {}
+) -> Result<(Option<K>, Vec<String>), Fault> {
+    let mut denied = vec![];
+    for (index, id) in places.into_iter().enumerate() {
+        match connection.get(&id).await {
+            Err(fault) if index > 0 && fault.is_denial() => denied.extend(id.namespace),
             Ok(None) => {}
-            found => return found,
+            found => return Ok((found?, denied)),
         }
     }
-    Ok(None)
+    Ok((None, denied))
 }

@@ -26,7 +26,7 @@ pub(crate) struct Packagings {
     excuse: Option<fn(&str)>,
     runner: Option<Runner>,
     /// Why the API server has just refused a packaging's run, or that run's Secret.
-    refusals: HashMap<ObjectId, String>,
+    refusals: HashMap<ObjectId, Obstacle>,
 }
 
 /// What a pass has found.
@@ -120,7 +120,7 @@ impl Packagings {
         }
         if subject.needs_inputs() {
             subject.inputs = match self.refusals.get(&ObjectId::of(&subject.packaging)) {
-                Some(refusal) => Err(Obstacle::Forbidden(refusal.clone())),
+                Some(refusal) => Err(refusal.clone()),
                 None => inputs::gather(connection, &subject, settings).await,
             };
         }
@@ -149,7 +149,7 @@ impl Reconciler for Packagings {
 
     /// A refusal is told of in the next pass's status, and tried again in the next burst.
     fn learn(&mut self, reports: &[Report]) -> bool {
-        if !reports.iter().any(Report::has_raced) {
+        if reports.iter().all(|it| it.faults.is_empty()) {
             self.command = None;
         }
         let before = self.refusals.len();
@@ -157,13 +157,19 @@ impl Reconciler for Packagings {
             if let Some((id, fault)) =
                 faults.iter().find(|(id, fault)| *id != plan.subject && fault.is_denial())
             {
-                self.refusals.insert(plan.subject.clone(), format!("cannot write {id}: {fault}"));
+                let is_about_rights = fault.status().is_some_and(|it| it.code == 403);
+                let obstacle =
+                    if is_about_rights { Obstacle::Forbidden } else { Obstacle::Refused };
+                self.refusals
+                    .insert(plan.subject.clone(), obstacle(format!("cannot write {id}: {fault}")));
             }
         }
         self.refusals.len() > before
     }
 
+    /// Tekton may come or go meanwhile.
     fn rest(&mut self) {
+        self.runner = None;
         self.refusals.clear();
     }
 }

@@ -25,6 +25,9 @@ const LONGEST_SCHEMA: usize = 32 << 10;
 const LARGEST_PATTERN: usize = 256 << 10;
 const MOST_PATTERNS: usize = 64;
 const MOST_ERRORS: usize = 20;
+/// The schema's bytes times the arguments' values. The library makes every error before it gives
+/// the first, and each part of a schema can have one about each value.
+const LARGEST_EXPLAINED: usize = 256 << 10;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub(super) struct ArgumentSchema {
@@ -119,6 +122,14 @@ fn patterns_in(schema: &Value) -> Result<usize, String> {
     }
 }
 
+fn values_in(tree: &Value) -> usize {
+    1 + match tree {
+        Value::Array(items) => items.iter().map(values_in).sum(),
+        Value::Object(fields) => fields.values().map(values_in).sum(),
+        _ => 0,
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Arguments(pub Map<String, Value>);
 
@@ -145,6 +156,15 @@ impl Arguments {
             );
             return findings.warn(path, remark);
         };
+        if schema.properties.len() * values_in(&arguments) > LARGEST_EXPLAINED
+            && !validator.is_valid(&arguments)
+        {
+            let name = integration.name_any();
+            let problem = format_args!(
+                "Invalid value: they do not fit the schema of {name}; give fewer to see where"
+            );
+            return findings.refuse(path, problem);
+        }
         for error in validator.iter_errors(&arguments).take(MOST_ERRORS) {
             let place = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
             match error.kind() {

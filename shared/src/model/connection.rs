@@ -194,7 +194,11 @@ impl ConnectionSpec {
         let login =
             (!self.password.is_empty()).then(|| format!("{}:{}", self.username, self.password.0));
         let whole = [&self.password, &self.key_id, &self.key_secret].map(|it| it.0.clone());
-        for secret in signature.map(|(_, it)| it.into_owned()).chain(login).chain(whole) {
+        let secrets = signature.map(|(_, it)| it.into_owned()).chain(login).chain(whole);
+        // What is part of the address is no secret, and hiding it would spoil an image's name.
+        for secret in secrets.filter(|it| {
+            !self.host_and_prefix().0.contains(it) && !self.host_and_prefix().1.contains(it)
+        }) {
             redactor.hide(&secret.into());
         }
     }

@@ -1,5 +1,4 @@
 //! The PackagingIntegration: a packager, and what it takes.
-#![expect(clippy::duplicated_attributes, reason = "clippy misreads kube's printer columns")]
 
 use std::collections::HashSet;
 
@@ -16,6 +15,8 @@ use crate::{
     settings::ModelSettings,
     text::Spelled,
 };
+
+const LONGEST_SLOT: usize = 63;
 
 /// How to start the packager, and what it takes.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -111,11 +112,13 @@ impl PackagingIntegration {
         let (list, mut seen) = (Path::Root("spec.schema.targets"), HashSet::new());
         for (index, slot) in schema.targets.iter().enumerate() {
             let path = list.item(index, &slot.name);
-            if slot.name.is_empty() || !seen.insert(&slot.name) {
+            if !(1..=LONGEST_SLOT).contains(&slot.name.len()) || !seen.insert(&slot.name) {
                 findings.invalid(
                     path.field("name"),
                     &slot.name,
-                    "give each slot a name of its own",
+                    format_args!(
+                        "give each slot a name of its own, of at most {LONGEST_SLOT} characters"
+                    ),
                 );
             }
             let types = path.field("connectionTypes");

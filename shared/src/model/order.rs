@@ -34,6 +34,8 @@ pub struct Inputs {
     pub connections: HashMap<String, (Connection, Option<Secret>)>,
     /// The namespaces in which Connections were looked for.
     pub searched: Vec<String>,
+    /// Those that may hold what was not found, and that this caller cannot look in.
+    pub closed: BTreeSet<String>,
 }
 
 /// Why a run cannot start.
@@ -45,6 +47,8 @@ pub enum Obstacle {
     Unmet(&'static str, String),
     /// This caller may not, though another might.
     Forbidden(String),
+    /// The API server has found fault with the run, or with its Secret.
+    Refused(String),
     /// picchu could not find out.
     Unknown(String),
 }
@@ -98,11 +102,10 @@ impl<'a> Order<'a> {
         confined: bool,
     ) -> Result<Self, Obstacle> {
         let (spec, name) = (&packaging.spec, packaging.integration());
-        let warnings =
-            unless_faulty(spec.check(inputs.integration.as_ref())).map_err(Obstacle::Invalid)?;
+        unless_faulty(spec.check(None)).map_err(Obstacle::Invalid)?;
         let integration = inputs.integration.as_ref().ok_or_else(|| {
             let message = format!("there is no PackagingIntegration {name} in {}; create it, or use modelcar or modelpack", listed(&inputs.searched));
-            Obstacle::Unmet("IntegrationNotFound", message)
+            inputs.lack("IntegrationNotFound", message)
         })?;
         unless_faulty(integration.check()).map_err(|faults| {
             Obstacle::Unmet(
@@ -110,6 +113,9 @@ impl<'a> Order<'a> {
                 format!("PackagingIntegration {name} is invalid:\n{faults}"),
             )
         })?;
+        // An edit of the integration can mend these too.
+        let warnings = unless_faulty(spec.check(Some(integration)))
+            .map_err(|faults| Obstacle::Unmet("IntegrationMismatch", faults))?;
         let privileged = integration.is_privileged_in(&spec.image);
         if privileged && confined {
             return Err(Obstacle::Forbidden(format!(
@@ -184,6 +190,16 @@ fn file(name: &str, content: &impl Serialize) -> (String, ByteString) {
 }
 
 impl Inputs {
+    fn lack(&self, reason: &'static str, message: String) -> Obstacle {
+        if self.closed.is_empty() {
+            return Obstacle::Unmet(reason, message);
+        }
+        Obstacle::Forbidden(format!(
+            "{message}. This caller cannot look in {}",
+            listed(&self.closed)
+        ))
+    }
+
     fn connection(
         &self,
         name: String,
@@ -195,7 +211,7 @@ impl Inputs {
                 "there is no Connection {name} in {}; create it, or name another for {user}",
                 listed(&self.searched)
             );
-            Obstacle::Unmet("ConnectionNotFound", message)
+            self.lack("ConnectionNotFound", message)
         })?;
         let spec = match (connection.secret(), secret) {
             (Some(id), None) => {

@@ -143,13 +143,19 @@ impl Resources {
                 let amount = findings.parse(side.field(name), text)?;
                 if amount < Quantity::default() {
                     findings.invalid(side.field(name), text.as_str(), "use 0 or more");
+                } else if name == "gpu" && amount != Quantity::of_units(amount.units()) {
+                    findings.invalid(side.field(name), text.as_str(), "use a whole number");
                 }
                 Some(amount)
             });
-            if most.zip(least).is_some_and(|(most, least)| least > most) {
-                let advice = format_args!("use at most the limit, {}", limit.as_str());
-                findings.invalid(requests.field(name), request.as_str(), advice);
-            }
+            // Kubernetes does not overcommit a device.
+            let bound = match most.zip(least) {
+                Some((most, least)) if name == "gpu" && least != most => "the same as",
+                Some((most, least)) if least > most => "at most",
+                _ => continue,
+            };
+            let advice = format_args!("use {bound} the limit, {}", limit.as_str());
+            findings.invalid(requests.field(name), request.as_str(), advice);
         }
     }
 }
@@ -272,7 +278,8 @@ impl ModelPackagingSpec {
             if !seen.insert(name) {
                 findings.invalid(path.field("name"), name, "an earlier target binds that slot");
             } else if let Some(integration) = integration.filter(|it| it.slot(name).is_none()) {
-                let slots = listed(integration.slots().iter().map(|slot| &slot.name).take(20));
+                let slots = integration.slots().iter().take(20);
+                let slots = listed(slots.map(|slot| format!("{:.63}", slot.name)));
                 let advice =
                     format_args!("use one of the slots of {}: [{slots}]", self.integration);
                 findings.invalid(path.field("name"), name, advice);

@@ -33,6 +33,8 @@ fn a_zip_or_a_prefix_in_s3_gives_the_digest_of_the_folder() -> Result<()> {
         assert_eq!(digest(from(path))?, local("model")?, "{path}");
     }
     assert_eq!(digest(from("wine/weights.bin"))?, local("model/weights.bin")?);
+    storage.put("trained/run%231.zip", &legion_zip()?)?;
+    assert_eq!(digest(from("trained/run#1.zip"))?, local("model")?);
     from("trained/beer.zip").exits(2, "s3://models/trained/beer.zip: there is no such object")?;
     from("beer").exits(2, "there is no such object")?;
     assert_no_secret(

@@ -20,7 +20,13 @@ fn oras_and_crane_pull_a_modelpack_whose_config_passes_the_schema() -> Result<()
         desk.package(&format!("--from model --to {}/wine:1 --plain-http", registry.private))
     });
     push(&desk).exits(1, "the registry wants a login; log in with docker login")?;
-    desk.log_in(&registry.private, &format!("{PASSWORD}x"))?;
+    desk.write(".docker/config.json", "\u{feff}{}")?;
+    push(&desk).exits(2, "config.json is not plain JSON")?;
+    desk.write(".docker/config.json", "")?;
+    desk.write(
+        ".config/containers/auth.json",
+        super::docker_config(&registry.private, &format!("{PASSWORD}x")),
+    )?;
     assert_no_secret(&push(&desk).exits(1, "refused the login")?.err);
     desk.log_in(&registry.private, PASSWORD)?;
     desk.package(&format!("--from model --to {repository}")).exits(2, "pass --plain-http")?;
@@ -129,7 +135,9 @@ fn the_same_files_give_one_digest_whatever_their_times_and_their_source() -> Res
         };
         assert_eq!(digest(package("model", "first"))?, expected);
 
-        desk.write("model/.git/config", "a token")?;
+        for litter in [".git/config", ".env", "._weights.bin", "legion_model/__pycache__/a.pyc"] {
+            desk.write(&format!("model/{litter}"), "a token")?;
+        }
         desk.call("find", "model -exec touch -d 2001-01-01 {} + -exec chmod 700 {} +").ok()?;
         desk.write("wine.zip", legion_zip()?)?;
         assert_eq!(

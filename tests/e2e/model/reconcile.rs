@@ -162,6 +162,7 @@ fn over_all_namespaces_a_packaging_has_only_its_service_accounts_rights() -> Res
     plane.apply(&object("PackagingIntegration", "rooted", &spec))?;
     plane.apply(&packaging("rooted", &json!({ "type": "rooted", "targets": [] })))?;
     let said = everywhere().exits(1, "there is no Connection shared in default;")?.err;
+    assert_eq!(standing(&plane, "borrower")?, "scheduling Forbidden");
     assert!(said.contains("rooted wants a privileged pod"), "{said}");
     assert_eq!(names(&plane, "jobs")?.split(' ').count(), 1);
 

@@ -1,9 +1,13 @@
 //! What `model package` does not take.
 
-use std::{fs, io::Cursor, os::unix::fs::symlink};
+use std::{
+    fs,
+    io::{Cursor, Write},
+    os::unix::fs::symlink,
+};
 
 use anyhow::Result;
-use zip::{ZipWriter, write::SimpleFileOptions};
+use zip::{CompressionMethod::Stored, ZipWriter, write::SimpleFileOptions};
 
 use super::{Desk, zip};
 
@@ -25,6 +29,11 @@ fn escapes_links_and_bombs_in_a_zip_are_refused_by_name() -> Result<()> {
     let zeros = one("zeros", &vec![0; 2 << 20])?;
     let mut damaged = one("a", b"0123456789")?;
     damaged[33] ^= 1;
+    let mut outer = ZipWriter::new(Cursor::new(vec![]));
+    outer.start_file("inner.pt", SimpleFileOptions::default().compression_method(Stored))?;
+    outer.write_all(&one("data.pkl", b"x")?)?;
+    let mut cut_short = outer.finish()?.into_inner();
+    cut_short.truncate(cut_short.len() - 30);
     for (content, flags, expected) in [
         (
             one("../../../escaped", b"x")?,
@@ -64,6 +73,12 @@ fn escapes_links_and_bombs_in_a_zip_are_refused_by_name() -> Result<()> {
         ),
         (one("legion.project.yaml", b"model: [")?, "", r#""legion.project.yaml" is refused"#),
         (one("a/.wh.sh", b"")?, "--format modelcar", r#""a/.wh.sh" is refused"#),
+        (cut_short, "", "it is cut short"),
+        (
+            one("a.bin", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n")?,
+            "",
+            "run git lfs pull",
+        ),
         (zip([])?, "", "it holds no file"),
         (b"<html>".to_vec(), "", "it cannot be read as a zip"),
     ] {
@@ -99,6 +114,8 @@ fn a_mistaken_command_says_what_to_do_and_overwrites_nothing() -> Result<()> {
     for (words, code, expected) in [
         ("--from model --to oci:site", 1, "the folder holds other files"),
         ("--from . --to oci:out", 2, "--to lies inside --from"),
+        ("--from model --to oci:site/../model/new/out", 2, "--to lies inside --from"),
+        ("--from s3://id:hush/x@a/b --to oci:out", 2, "--from is not an address"),
         ("--from model --to wine:1", 2, "name the registry"),
         ("--from modle --to oci:out", 2, "modle: No such file"),
         ("--from ftp://example.org/a --to oci:out", 2, "s3://BUCKET/PATH"),

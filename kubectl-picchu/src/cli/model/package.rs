@@ -2,7 +2,7 @@
 
 use std::{
     env, fs,
-    path::{self, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -81,8 +81,7 @@ impl Package {
             (Origin::parse(&self.from)?, self.to.parse::<Address>().context("--to")?);
         if let (Origin::Local(model), Address::Layout { folder, .. }) = (&origin, &address) {
             ensure!(
-                !path::absolute(folder)?.starts_with(path::absolute(model)?)
-                    || folder.components().any(|it| it == path::Component::ParentDir),
+                !lies_inside(folder, model),
                 "--to lies inside --from, so it would be packaged too; name a folder outside"
             );
         }
@@ -144,6 +143,13 @@ impl Package {
             platform: self.platform.clone().unwrap_or_default(),
         })
     }
+}
+
+/// `folder` need not exist yet.
+fn lies_inside(folder: &Path, model: &Path) -> bool {
+    let folder = Path::new(".").join(folder);
+    let nearest = folder.ancestors().find_map(|it| it.canonicalize().ok());
+    nearest.zip(model.canonicalize().ok()).is_some_and(|(folder, model)| folder.starts_with(model))
 }
 
 /// See <https://reproducible-builds.org/specs/source-date-epoch/>.

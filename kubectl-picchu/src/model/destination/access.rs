@@ -1,5 +1,7 @@
 //! How to reach a registry, and log in to it.
 
+use std::{env, fs, path::PathBuf};
+
 use anyhow::{Result, bail};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use oci_client::{Reference, secrets::RegistryAuth};
@@ -69,7 +71,11 @@ impl Access {
         to_push: bool,
     ) -> Result<RegistryAuth> {
         match &self.login {
-            Login::Stored => stored(reference.registry()),
+            Login::Stored => {
+                // A helper may wait for a passphrase, and Ctrl-C must still be heard.
+                let registry = reference.registry().to_owned();
+                tokio::task::spawn_blocking(move || stored(&registry)).await?
+            }
             Login::Connection(it) if it.kind() == Some(ConnectionType::Ecr) => {
                 let ecr = Ecr::new(it)?;
                 if to_push {
@@ -85,27 +91,44 @@ impl Access {
     }
 }
 
+/// Where Docker keeps its logins, and then where Podman does.
+fn login_files() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let at_home = |name, default| variable(name).or_else(|| Some(env::home_dir()?.join(default)));
+    let files = [
+        at_home("DOCKER_CONFIG", ".docker").map(|it| it.join("config.json")),
+        variable("REGISTRY_AUTH_FILE"),
+        variable("XDG_RUNTIME_DIR").map(|it| it.join("containers/auth.json")),
+        at_home("XDG_CONFIG_HOME", ".config").map(|it| it.join("containers/auth.json")),
+    ];
+    files.into_iter().flatten()
+}
+
 fn stored(registry: &str) -> Result<RegistryAuth> {
-    use CredentialRetrievalError::{
-        ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured,
-    };
+    use CredentialRetrievalError::{ConfigReadError, HelperFailure, NoCredentialConfigured};
     let key = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    for find in [docker_credential::get_credential, docker_credential::get_podman_credential] {
-        match find(key) {
+    for path in login_files() {
+        let (Ok(config), path) = (fs::read(&path), path.display()) else { continue };
+        match docker_credential::get_credential_from_reader(&*config, key) {
             Ok(DockerCredential::UsernamePassword(user, password)) => {
                 return Ok(RegistryAuth::Basic(user, password));
             }
             Ok(DockerCredential::IdentityToken(token)) => {
                 return Ok(RegistryAuth::Basic(TOKEN_USER.into(), token));
             }
-            Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured) => {}
+            Err(NoCredentialConfigured) => {}
+            Err(ConfigReadError) if config.trim_ascii().is_empty() => {}
+            Err(ConfigReadError) => bail!(
+                "{path} is not plain JSON; remove any byte order mark, comment or trailing comma"
+            ),
             // That is how the helpers' protocol says that there is none.
             Err(HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {}
-            Err(HelperFailure { helper, stderr, .. }) => {
-                bail!("Docker's credential helper {helper} failed: {:.300}", stderr.trim())
+            Err(HelperFailure { helper, stdout, stderr }) => {
+                let said = if stderr.trim().is_empty() { stdout } else { stderr };
+                bail!("Docker's credential helper {helper} failed: {:.300}", said.trim())
             }
             Err(error) => bail!(
-                "cannot read Docker's login for {registry}: {error}; see credsStore and credHelpers in its config.json"
+                "cannot read the login for {registry}: {error}; see auths, credsStore and credHelpers in {path}"
             ),
         }
     }

@@ -4,6 +4,7 @@
 use std::{
     io::{self, Write},
     pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -37,8 +38,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The longest that an upload may stand still. After the last byte, a registry moves the whole blob.
 const UPLOAD_PATIENCE: Duration = Duration::from_mins(10);
-const PAUSES: [Duration; 3] =
-    [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(4)];
+/// In milliseconds. They see a registry through a restart.
+const PAUSES: [u64; 6] = [200, 1000, 4000, 10_000, 20_000, 30_000];
 
 pub(in crate::model) struct Registry {
     client: Client,
@@ -46,6 +47,7 @@ pub(in crate::model) struct Registry {
     login: RegistryAuth,
     operations: &'static [RegistryOperation],
     advice: &'static str,
+    has_answered: AtomicBool,
 }
 
 impl Registry {
@@ -99,6 +101,7 @@ impl Registry {
             login,
             operations,
             advice: access.advice(),
+            has_answered: false.into(),
         })
     }
 
@@ -111,7 +114,7 @@ impl Registry {
         request: impl AsyncFn() -> Result<T, OciDistributionError>,
     ) -> Result<T> {
         self.client.store_auth_if_needed(self.reference.resolve_registry(), &self.login).await;
-        let (mut pauses, mut is_retry) = (PAUSES.into_iter(), false);
+        let (mut pauses, mut is_retry) = (PAUSES.into_iter().map(Duration::from_millis), false);
         loop {
             let stale = if is_retry { self.operations } else { &[] };
             let mut attempt = pin!(async {
@@ -133,11 +136,16 @@ impl Registry {
             // A second refusal is of the login, not of an old token, and more could lock the account.
             match (result, pauses.next()) {
                 (Err(error), Some(pause))
-                    if may_pass(&error) || (status(&error) == Some(401) && !is_retry) =>
+                    if may_pass(&error, self.has_answered.load(Relaxed))
+                        || (status(&error) == Some(401) && !is_retry) =>
                 {
                     sleep(pause).await
                 }
-                (result, _) => return result.map_err(|error| self.explain(&error)),
+                (Err(error), _) => return Err(self.explain(&error)),
+                (Ok(answer), _) => {
+                    self.has_answered.store(true, Relaxed);
+                    return Ok(answer);
+                }
             }
             is_retry = true;
         }
@@ -225,10 +233,22 @@ impl Registry {
 
     /// The library's messages hold an upload's URL, and a server may repeat what it was sent.
     fn explain(&self, error: &OciDistributionError) -> anyhow::Error {
+        let mut redactor = Redactor::default();
+        if let RegistryAuth::Basic(user, password) = &self.login {
+            redactor.hide(&format!("{user}:{password}").into());
+            redactor.hide(&password.as_str().into());
+        }
         let cause = match (status(error), error) {
             (Some(401 | 403), _) => {
                 let what = if self.login == RegistryAuth::Anonymous { "wants a login" } else { "refused the login, or that lacks the right" };
-                return Refusal(format!("the registry {what}; {}", self.advice)).into();
+                // A full quota and an immutable tag are answered so too.
+                let said = match error {
+                    OciDistributionError::ServerError { message: said, .. } | OciDistributionError::AuthenticationFailure(said) if !said.trim().is_empty() => {
+                        format!(". It said: {:.300}", redactor.text(said.trim()))
+                    }
+                    _ => String::new(),
+                };
+                return Refusal(format!("the registry {what}; {}{said}", self.advice)).into();
             }
             (_, OciDistributionError::ServerError { code, message, .. }) => format!("the registry answered {code}: {}", message.trim()),
             (_, OciDistributionError::RegistryError { envelope, .. }) => {
@@ -241,11 +261,6 @@ impl Registry {
                 cause => cause,
             },
         };
-        let mut redactor = Redactor::default();
-        if let RegistryAuth::Basic(user, password) = &self.login {
-            redactor.hide(&format!("{user}:{password}").into());
-            redactor.hide(&password.as_str().into());
-        }
         anyhow!("{:.400}", redactor.text(&cause))
     }
 }
@@ -260,11 +275,12 @@ fn status(error: &OciDistributionError) -> Option<u16> {
     }
 }
 
-/// A server that wants a new token may hang up on the body before it says so.
-fn may_pass(error: &OciDistributionError) -> bool {
+/// A server that wants a new token may hang up on the body before it says so. One that has never
+/// answered is most likely misnamed.
+fn may_pass(error: &OciDistributionError, has_answered: bool) -> bool {
     match (status(error), error) {
         (Some(code), _) => code >= 500 || code == 408 || code == 429,
-        (None, OciDistributionError::RequestError(error)) => !error.is_connect(),
+        (None, OciDistributionError::RequestError(error)) => has_answered || !error.is_connect(),
         (None, _) => false,
     }
 }

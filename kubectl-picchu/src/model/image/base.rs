@@ -14,7 +14,10 @@ use oci_client::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::destination::{Access, Registry};
+use crate::model::{
+    destination::{Access, Registry},
+    null_as_default,
+};
 
 const LARGEST_CONFIG: u64 = 4 << 20;
 
@@ -87,7 +90,7 @@ pub(super) struct Config {
     #[serde(flatten)]
     pub platform: Platform,
     pub rootfs: RootFs,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
     #[serde(flatten)]
     pub others: BTreeMap<String, Value>,
@@ -96,15 +99,8 @@ pub(super) struct Config {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(tag = "type", rename = "layers")]
 pub(super) struct RootFs {
-    #[serde(default, deserialize_with = "null_as_empty")]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub diff_ids: Vec<String>,
-}
-
-/// Go writes an empty list as null.
-fn null_as_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
-    from: D,
-) -> Result<Vec<T>, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// What it is, for one platform.

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use indicatif::{HumanBytes, MultiProgress, ProgressBar};
 use picchu::model::planning::ModelPath;
 use zip::ZipArchive;
@@ -38,6 +38,12 @@ pub(in crate::model) async fn unpack(
 fn write_out(file: File, folder: &Path, limit: u64, bar: &ProgressBar) -> Result<()> {
     let mut zip = ZipArchive::new(BufReader::new(file))
         .map_err(|error| Refusal(format!("it cannot be read as a zip: {error}")))?;
+    // The library looks backwards for a directory, and so may find that of a zip inside this one.
+    if zip.offset() != 0 {
+        bail!(Refusal(
+            "it is cut short, or has something before its first entry; make the zip again".into()
+        ));
+    }
     let entries = survey(&zip, limit)?;
     bar.set_length(entries.iter().map(|it| it.size).sum());
     fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;

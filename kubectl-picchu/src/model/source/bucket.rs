@@ -1,6 +1,7 @@
 //! Downloads from S3, Google Cloud Storage and Azure Blob Storage.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::Write,
     path::Path,
@@ -166,13 +167,13 @@ impl Bucket {
 
     /// Everything under the key, or else the one object that has it.
     pub(super) async fn download_all(&self, folder: &Path, progress: &MultiProgress) -> Result<()> {
-        let objects: Vec<ObjectMeta> = self
-            .store
-            .list(Some(&self.key))
-            .take(MOST_ENTRIES + 1)
-            .try_collect()
-            .await
-            .map_err(explain)?;
+        let listing = self.store.list(Some(&self.key)).take(MOST_ENTRIES + 1).try_collect().await;
+        let objects: Vec<ObjectMeta> = match listing {
+            Ok(objects) => objects,
+            // One object takes no right to list.
+            Err(_) if self.store.head(&self.key).await.is_ok() => vec![],
+            Err(error) => return Err(explain(error)),
+        };
         if objects.len() > MOST_ENTRIES {
             return Err(too_many());
         }
@@ -189,6 +190,10 @@ impl Bucket {
             let path = ModelPath::parse(name).map_err(|why| refuse(name, why))?.ok_or(Missing)?;
             return self.download(&folder.join(path.as_str()), progress).await;
         }
+        // Hadoop marks a folder by an empty object of the same name.
+        let folders: HashSet<String> =
+            files.iter().flat_map(|(path, ..)| path.folders()).map(String::from).collect();
+        files.retain(|(path, size, _)| *size > 0 || !folders.contains(path.as_str()));
         let downloads = files.into_iter().map(async |(path, size, object)| {
             match object.download(&folder.join(path.as_str()), progress).await {
                 // Consoles mark a folder by an empty object whose name ends in a slash, which the library drops.

@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use picchu::model::planning::ModelPath;
 use serde::Deserialize;
 
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
+
 use super::refuse;
+use crate::model::null_as_default;
 
 const NAMES: [&str; 2] = ["legion.project.yaml", "odahuflow.project.yaml"];
 const LARGEST: u64 = 1 << 20;
@@ -15,7 +18,9 @@ const LARGEST: u64 = 1 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(in crate::model) struct Project {
+    #[serde(deserialize_with = "null_as_default")]
     pub model: Model,
+    #[serde(deserialize_with = "null_as_default")]
     binaries: Binaries,
 }
 
@@ -41,11 +46,17 @@ impl Project {
         if file.metadata()?.len() > LARGEST {
             return Err(refuse(name, "it is larger than the limit of 1 MiB"));
         }
-        let options = serde_saphyr::options! { with_snippet: false };
-        let project: Option<Self> =
-            serde_saphyr::from_reader_with_options(file.take(LARGEST), options)
-                .map_err(|error| refuse(name, &error.to_string()))?;
-        Ok(project.unwrap_or_default())
+        // As Python, which writes and reads it, would have it.
+        let options = serde_saphyr::options! {
+            with_snippet: false,
+            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        };
+        let mut file = file.take(LARGEST);
+        let first = serde_saphyr::read_with_options(&mut file, options).next().transpose();
+        first
+            .map(Option::unwrap_or_default)
+            .map_err(|error| refuse(name, &format!("{error}; correct it, and save it as UTF-8")))
     }
 
     /// Packagers follow these paths.
@@ -59,5 +70,30 @@ impl Project {
                 .map_err(|why| refuse(path, &format!("as the manifest's {field}, {why}")))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_is_read_as_trainers_and_editors_save_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for (text, expected) in [
+            (&b"\xef\xbb\xbfmodel:\r\n  name: a\r\n"[..], Ok(Some("a"))),
+            (b"model: {name: a}\nmetrics: {loss: .nan, best: .inf}\n---\n", Ok(Some("a"))),
+            (b"model: {name: a}\nrun: 1\nrun: 2\nbinaries:\n", Ok(Some("a"))),
+            (b"model:\n", Ok(None)),
+            (b"# nothing\n", Ok(None)),
+            (b"model: {name: \xe9t\xe9}", Err("save it as UTF-8")),
+        ] {
+            std::fs::write(folder.path().join(NAMES[0]), text).unwrap();
+            match (Project::read(folder.path()), expected) {
+                (Ok(read), Ok(name)) => assert_eq!(read.model.name.as_deref(), name),
+                (Err(error), Err(why)) => assert!(error.to_string().contains(why), "{error}"),
+                (read, _) => panic!("{}: {:?}", text.escape_ascii(), read.err()),
+            }
+        }
     }
 }

@@ -64,6 +64,11 @@ fn a_packaging_is_judged_against_its_integration() {
             "use at most the limit, 1",
         ),
         (json!({ "resources": { "requests": { "memory": "-1" } } }), "use 0 or more"),
+        (json!({ "resources": { "limits": { "gpu": "0.5" } } }), "use a whole number"),
+        (
+            json!({ "resources": { "limits": { "gpu": "2" }, "requests": { "gpu": "1" } } }),
+            "use the same as the limit, 2",
+        ),
         (json!({ "timeout": "0" }), "use 1s or more"),
         (json!({ "maxUnpackedSize": "0" }), "use a size such as"),
         (json!({ "nodeSelector": { "a b": "c" } }), "Invalid label"),
@@ -100,6 +105,11 @@ fn what_the_integration_says_changes_the_verdict() {
             taking("port", &json!({ "minimum": 1, "exclusiveMinimum": true })),
             json!({ "arguments": r#"{"port":1}"# }),
             "minimum of 1",
+        ),
+        (
+            taking("a", &json!({ "items": { "allOf": vec![false; 4000] } })),
+            json!({ "arguments": json!({ "a": vec![0; 7000] }).to_string() }),
+            "they do not fit the schema of rest",
         ),
         (template.clone(), named("{{ Nmae }}"), "there is no variable Nmae"),
         (template.clone(), named("{{ Name | title }}"), "warning not checked"),
@@ -143,6 +153,10 @@ fn an_integration_must_be_runnable_and_its_schema_must_compile() {
         (json!({ "entrypoint": "/$(context.task.name)" }), "with no $(...)"),
         (json!({ "defaultImage": null }), "spec.defaultImage: Required value"),
         (slots(json!([{ "connectionTypes": ["s3"] }])), "give each slot a name"),
+        (
+            slots(json!([{ "name": "a".repeat(64), "connectionTypes": ["s3"] }])),
+            "at most 63 characters",
+        ),
         (slots(json!([{ "name": "a" }])), "connectionTypes: Required value"),
         (
             slots(json!([{ "name": "a", "connectionTypes": ["ftp"] }])),

@@ -17,6 +17,8 @@ use crate::{
 
 const WHILE_RUNNING: Duration = Duration::from_secs(1);
 const WHILE_HELD_UP: Duration = Duration::from_secs(15);
+const FORBIDDEN: &str = "Forbidden";
+const RUN_REFUSED: &str = "RunRefused";
 
 pub(super) struct Draft<'a> {
     snapshot: &'a Snapshot,
@@ -29,12 +31,22 @@ pub(super) struct Draft<'a> {
     after: Vec<Action>,
     /// How it stands, if that is worse than its state says.
     setback: Option<Outcome>,
+    leads_on: bool,
 }
 
 impl<'a> Draft<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, subject: &'a Subject, now: Timestamp) -> Self {
         let status = subject.packaging.current_status();
-        Self { snapshot, subject, now, status, before: vec![], after: vec![], setback: None }
+        Self {
+            snapshot,
+            subject,
+            now,
+            status,
+            before: vec![],
+            after: vec![],
+            setback: None,
+            leads_on: false,
+        }
     }
 
     pub(super) fn plan(mut self) -> Plan {
@@ -45,8 +57,10 @@ impl<'a> Draft<'a> {
         if let Some(why) = blind {
             return self.idle(Outcome::Unknown, why);
         }
-        let asks_again =
-            self.snapshot.command == Some(Command::Again) || self.status.state() == State::Unknown;
+        let asks_again = match self.snapshot.command {
+            Some(command) => command == Command::Again,
+            None => self.status.state() == State::Unknown,
+        };
         if asks_again && self.status.state.meaning().is_some() {
             return self.start_over();
         }
@@ -96,7 +110,7 @@ impl<'a> Draft<'a> {
             ..ModelPackagingStatus::default()
         };
         self.record(Standing::new(State::Scheduling, "Pending", "a new run is asked for"));
-        Plan { leads_on: true, ..self.finish() }
+        Self { leads_on: true, ..self }.finish()
     }
 
     fn order(&self) -> Result<Order<'a>, Obstacle> {
@@ -118,8 +132,8 @@ impl<'a> Draft<'a> {
         let create = self.as_its_author(self.snapshot.runner.create(order));
         let plan = Plan {
             under_way: true,
-            leads_on: true,
             requeue: Requeue::After(WHILE_RUNNING),
+            leads_on: true,
             warnings: order.warnings.clone(),
             ..self.idle(Outcome::Waiting, "scheduling: its run is created")
         };
@@ -146,7 +160,7 @@ impl<'a> Draft<'a> {
         }
         if self.status.state() == State::Scheduling && secret.is_none() && !run.is_stopped() {
             match self.order() {
-                Ok(order) => self.after.push(self.as_its_author(run.create_secret(&order))),
+                Ok(order) => self.release(run, &order),
                 Err(obstacle) => self.hold(obstacle),
             }
         }
@@ -169,6 +183,15 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Gives the run its Secret. A refusal of that stays on record until a try has succeeded.
+    fn release(&mut self, run: &Run, order: &Order<'_>) {
+        let known = self.subject.packaging.current_status();
+        if known.run.is_some() && [FORBIDDEN, RUN_REFUSED].contains(&&*known.reason) {
+            (self.status, self.leads_on) = (known, true);
+        }
+        self.after.push(self.as_its_author(run.create_secret(order)));
+    }
+
     fn is_overdue(&self) -> bool {
         let deadline = self
             .status
@@ -189,8 +212,9 @@ impl<'a> Draft<'a> {
                 (State::Scheduling, Outcome::Failed, reason, message)
             }
             Obstacle::Forbidden(message) => {
-                (State::Scheduling, Outcome::Failed, "Forbidden", self.subject.explain(message))
+                (State::Scheduling, Outcome::Failed, FORBIDDEN, self.subject.explain(message))
             }
+            Obstacle::Refused(message) => return self.hold(Obstacle::Unmet(RUN_REFUSED, message)),
             Obstacle::Unknown(message) => {
                 (State::Scheduling, Outcome::Unknown, "Unreadable", message)
             }
@@ -232,6 +256,9 @@ impl<'a> Draft<'a> {
         });
         let under_way = !state.is_final() && outcome != Outcome::Failed;
         let plan = self.idle(outcome, &self.status.in_words());
-        Plan { requeue, under_way, ..plan }.then(self.before).then(write).then(self.after)
+        Plan { under_way, requeue, leads_on: self.leads_on, ..plan }
+            .then(self.before)
+            .then(write)
+            .then(self.after)
     }
 }

@@ -221,7 +221,7 @@ fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
             .insert("registry".into(), (typed(object("Connection", "registry", spec)), None));
     }
     type Case = (fn(&mut World), &'static str, &'static str);
-    let cases: [Case; 9] = [
+    let cases: [Case; 12] = [
         (
             |it| it.inputs().integration = None,
             "scheduling IntegrationNotFound: there is no PackagingIntegration rest in retail",
@@ -251,6 +251,21 @@ fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
             },
             "scheduling SecretNotFound",
             "failed",
+        ),
+        (
+            |it| it.subject().packaging.spec.targets.clear(),
+            "scheduling IntegrationMismatch: spec.targets",
+            "failed",
+        ),
+        (
+            |it| it.subject().inputs = Err(Obstacle::Refused("no".into())),
+            "scheduling RunRefused: no",
+            "failed",
+        ),
+        (
+            |it| (it.inputs().integration, it.inputs().closed) = (None, ["legion".into()].into()),
+            "scheduling Forbidden: there is no PackagingIntegration rest",
+            "scheduling",
         ),
         (
             |it| it.subject().packaging.spec.artifact_name.clear(),
@@ -289,4 +304,32 @@ fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
         world.pass();
         assert!(world.standing().starts_with(later), "{}", world.standing());
     }
+}
+
+#[test]
+fn a_cancel_overrules_a_request_to_run_again() {
+    let mut world = World::started(Runner::Job);
+    world.subject().packaging.status.as_mut().unwrap().state = typed(json!("unknown"));
+    world.snapshot.command = Some(Command::Cancel);
+    assert_eq!(world.pass(), format!("Secret deleted, {STATUS}, Job deleted"));
+    assert!(world.standing().starts_with("failed Cancelled"));
+}
+
+#[test]
+fn a_refused_secret_is_tried_again_with_no_write_to_the_status() {
+    let mut world = World::started(Runner::Job);
+    (world.subject().secret, world.subject().inputs) =
+        (None, Err(Obstacle::Forbidden("no".into())));
+    assert_eq!(world.pass(), STATUS);
+    world.subject().inputs = Ok(inputs());
+    assert_eq!([world.pass(), world.pass()], ["Secret created", STATUS]);
+    assert!(world.standing().starts_with("scheduling Pending"));
+}
+
+#[test]
+fn a_password_that_is_part_of_its_address_is_left_in_results() {
+    let spec = json!({ "type": "docker", "uri": "example.org/models", "username": "ci", "password": "models" });
+    let mut redactor = crate::Redactor::default();
+    typed::<crate::model::connection::ConnectionSpec>(spec).hide_from(&mut redactor);
+    assert_eq!(redactor.text("example.org/models/a ci:models"), "example.org/models/a (hidden)");
 }
