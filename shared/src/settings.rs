@@ -103,7 +103,7 @@ impl Settings {
             "netpol.restoreUsers" => self.restore_users = items(value).map(String::from).collect(),
             "model.image" => self.model.image = Some(value.into()),
             "model.outputConnection" => {
-                self.model.output_connection = name(value, Syntax::DnsSubdomain)?
+                self.model.output_connection = name(value, Syntax::DnsSubdomain)?;
             }
             "model.sharedNamespace" => self.model.shared_namespace = name(value, Syntax::DnsLabel)?,
             _ => self.unknown_keys.push(key.into()),

@@ -155,7 +155,8 @@ impl Bundle {
         for part in &mut parts {
             match (image, &*part.id.resource.kind) {
                 (Some(image), "Deployment") => {
-                    part.object["spec"]["template"]["spec"]["containers"][0]["image"] = json!(image)
+                    part.object["spec"]["template"]["spec"]["containers"][0]["image"] =
+                        json!(image);
                 }
                 (Some(image), "ConfigMap") => part.object["data"] = json!({ "model.image": image }),
                 _ => {}

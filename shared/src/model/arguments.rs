@@ -191,7 +191,7 @@ impl Arguments {
             let path = path.key(PackagerArguments::IMAGE_NAME);
             match ImageName::check(template) {
                 Err(fault) if is_ours || fault.is_certain() => {
-                    findings.invalid(path, template, fault)
+                    findings.invalid(path, template, fault);
                 }
                 Err(fault) => findings.warn(path, format_args!("not checked: {fault}")),
                 Ok(()) => {}

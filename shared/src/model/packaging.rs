@@ -204,7 +204,7 @@ impl ModelPackagingSpec {
         match ModelPath::parse(&self.artifact_name) {
             Ok(Some(_)) => {}
             Ok(None) => {
-                findings.invalid(spec.field("artifactName"), &self.artifact_name, "name the zip")
+                findings.invalid(spec.field("artifactName"), &self.artifact_name, "name the zip");
             }
             Err(why) => findings.invalid(spec.field("artifactName"), &self.artifact_name, why),
         }
@@ -221,10 +221,10 @@ impl ModelPackagingSpec {
         self.check_targets(&mut findings, spec.field("targets"), integration);
         match (self.arguments.parse::<Arguments>(), integration) {
             (Err(why), _) => {
-                findings.refuse(spec.field("arguments"), format_args!("Invalid value: {why}"))
+                findings.refuse(spec.field("arguments"), format_args!("Invalid value: {why}"));
             }
             (Ok(arguments), Some(integration)) => {
-                arguments.check(&mut findings, spec.field("arguments"), integration)
+                arguments.check(&mut findings, spec.field("arguments"), integration);
             }
             (Ok(_), None) => {}
         }

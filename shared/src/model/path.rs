@@ -79,7 +79,7 @@ mod tests {
         ] {
             match (ModelPath::parse(name), expected) {
                 (Ok(path), Ok(expected)) => {
-                    assert_eq!(path.as_ref().map(ModelPath::as_str), expected)
+                    assert_eq!(path.as_ref().map(ModelPath::as_str), expected);
                 }
                 (Err(why), Err(expected)) => assert!(why.contains(expected), "{name}: {why}"),
                 (found, _) => panic!("{name}: {found:?}"),

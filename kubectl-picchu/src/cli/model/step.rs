@@ -36,10 +36,10 @@ impl Step {
     pub(super) async fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Setup { secret } => {
-                terminal::progress(&unless_interrupted(steps::setup(&secret)).await?)
+                terminal::progress(&unless_interrupted(steps::setup(&secret)).await?);
             }
             Self::Pack { format, model, input } => {
-                announce(&unless_interrupted(steps::pack(format, &model, &input)).await?)
+                announce(&unless_interrupted(steps::pack(format, &model, &input)).await?);
             }
             Self::Result => {
                 for (name, value) in steps::result()? {

@@ -139,7 +139,7 @@ impl Registry {
                     if may_pass(&error, self.has_answered.load(Relaxed))
                         || (status(&error) == Some(401) && !is_retry) =>
                 {
-                    sleep(pause).await
+                    sleep(pause).await;
                 }
                 (Err(error), _) => return Err(self.explain(&error)),
                 (Ok(answer), _) => {

@@ -145,10 +145,10 @@ impl Base {
             );
             match &*layer.media_type {
                 IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE => {
-                    layer.media_type = IMAGE_LAYER_GZIP_MEDIA_TYPE.into()
+                    layer.media_type = IMAGE_LAYER_GZIP_MEDIA_TYPE.into();
                 }
                 IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE => {
-                    layer.media_type = IMAGE_LAYER_MEDIA_TYPE.into()
+                    layer.media_type = IMAGE_LAYER_MEDIA_TYPE.into();
                 }
                 _ => {}
             }

@@ -154,7 +154,7 @@ impl<'a> Draft<'a> {
         match run.standing(pod.as_ref(), complaint.as_deref()) {
             Some(standing) => self.record(standing),
             None if self.status.state() == State::Unknown => {
-                self.record(Standing::new(State::Scheduling, "Pending", "its run is created"))
+                self.record(Standing::new(State::Scheduling, "Pending", "its run is created"));
             }
             None => {}
         }

@@ -56,17 +56,17 @@ impl World {
             let (subject, kind) = (self.subject(), &*action.object.resource.kind);
             match (&action.change, kind) {
                 (Change::Create(secret), "Secret") => {
-                    subject.secret = Some(typed(secret["metadata"].clone()))
+                    subject.secret = Some(typed(secret["metadata"].clone()));
                 }
                 (Change::Create(_), _) => {
-                    subject.runs.push(run(&subject.packaging, runner, &json!({})))
+                    subject.runs.push(run(&subject.packaging, runner, &json!({})));
                 }
                 (Change::Delete(_), "Secret") => subject.secret = None,
                 (Change::Delete(_), _) => {
-                    (subject.runs, subject.pod, subject.secret) = (vec![], None, None)
+                    (subject.runs, subject.pod, subject.secret) = (vec![], None, None);
                 }
                 (Change::ReplaceStatus(_, status), _) => {
-                    subject.packaging.status = Some(typed(status.clone()))
+                    subject.packaging.status = Some(typed(status.clone()));
                 }
                 _ => {}
             }
@@ -247,7 +247,7 @@ fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
                 rebind(
                     it,
                     &json!({ "type": "docker", "uri": "a.org", "secretRef": { "name": "login" } }),
-                )
+                );
             },
             "scheduling SecretNotFound",
             "failed",
@@ -285,7 +285,7 @@ fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
         (
             |it| {
                 (it.subject().confined, it.inputs().integration) =
-                    (true, Some(typed(integration(&json!({ "privileged": true })))))
+                    (true, Some(typed(integration(&json!({ "privileged": true })))));
             },
             "scheduling Forbidden: rest wants a privileged pod; run it with -n",
             "scheduling",
