@@ -33,8 +33,12 @@ fn a_zip_or_a_prefix_in_s3_gives_the_digest_of_the_folder() -> Result<()> {
         assert_eq!(digest(from(path))?, local("model")?, "{path}");
     }
     assert_eq!(digest(from("wine/weights.bin"))?, local("model/weights.bin")?);
-    storage.put("trained/run%231.zip", &legion_zip()?)?;
-    assert_eq!(digest(from("trained/run#1.zip"))?, local("model")?);
+    for key in ["run#1.zip", "run%232.zip", "run 3 \u{e9}.zip"] {
+        storage.put(key, &legion_zip()?)?;
+        let call = desk.package("--to oci:out --from").arg(format!("s3://models/{key}"));
+        assert_eq!(digest(storage.reached_by(call))?, local("model")?, "{key}");
+    }
+    from("run#2.zip").exits(2, "s3://models/run#2.zip: there is no such object")?;
     from("trained/beer.zip").exits(2, "s3://models/trained/beer.zip: there is no such object")?;
     from("beer").exits(2, "there is no such object")?;
     assert_no_secret(

@@ -20,9 +20,12 @@ use object_store::{
     path::Path as Key,
 };
 use picchu::model::planning::{ConnectionSpec, ConnectionType, ModelPath};
-use url::Url;
 
-use super::{MOST_ENTRIES, refuse, too_many};
+use super::{
+    MOST_ENTRIES,
+    origin::{Cloud, Stored},
+    refuse, too_many,
+};
 use crate::{
     engine::{Fault, Refusal},
     model::package::{AT_ONCE, meter},
@@ -56,17 +59,16 @@ fn retries() -> RetryConfig {
 }
 
 impl Bucket {
-    pub(super) fn of_environment(url: &Url) -> Result<Self> {
-        let name = url.host_str().unwrap_or_default();
-        let store: Arc<dyn ObjectStore> = match url.scheme() {
-            "s3" => Arc::new(
+    pub(super) fn of_environment(Stored { cloud, bucket: name, key }: &Stored) -> Result<Self> {
+        let store: Arc<dyn ObjectStore> = match cloud {
+            Cloud::Amazon => Arc::new(
                 AmazonS3Builder::from_env()
                     .with_bucket_name(name)
                     .with_client_options(options())
                     .with_retry(retries())
                     .build()?,
             ),
-            "gs" => Arc::new(
+            Cloud::Google => Arc::new(
                 GoogleCloudStorageBuilder::from_env()
                     .with_bucket_name(name)
                     .with_client_options(options())
@@ -74,7 +76,7 @@ impl Bucket {
                     .build()
                     .map_err(explain)?,
             ),
-            "az" => Arc::new(
+            Cloud::Azure => Arc::new(
                 MicrosoftAzureBuilder::from_env()
                     .with_container_name(name)
                     .with_client_options(options())
@@ -82,11 +84,8 @@ impl Bucket {
                     .build()
                     .map_err(explain)?,
             ),
-            _ => bail!(
-                "use a folder, a file, s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH"
-            ),
         };
-        Ok(Self { store, key: Key::from_url_path(url.path())? })
+        Ok(Self { store, key: Key::parse(key)? })
     }
 
     /// It uses the Connection's credentials, and never those of the machine that it runs on.
