@@ -18,7 +18,10 @@ pub(crate) fn compare(first: (&str, &[Cost]), second: (&str, &[Cost])) {
             seconds: median(costs, |it| it.seconds),
             mebibytes: median(costs, |it| it.mebibytes),
         };
-        println!("{name:16}{:>7.2} s{:>8.0} MiB", cost.seconds, cost.mebibytes);
+        let times = || costs.iter().map(|it| it.seconds);
+        let (least, most) = (times().fold(f64::MAX, f64::min), times().fold(0.0, f64::max));
+        let Cost { seconds, mebibytes } = cost;
+        println!("{name:16}{seconds:>7.2} s{mebibytes:>8.0} MiB   ({least:.2} to {most:.2} s)");
         cost
     });
     println!("{:16}{:>7.2}  {:>8.3}", "ratio", a.seconds / b.seconds, a.mebibytes / b.mebibytes);

@@ -15,7 +15,8 @@ use crate::{
 };
 
 const SIZE: u64 = 2 << 30;
-const ROUNDS: usize = 5;
+/// Most of a push is the registry's work, whose time varies by a fifth from round to round.
+const ROUNDS: usize = 15;
 
 pub(crate) fn run() -> Result<()> {
     for count in [1, 4] {
