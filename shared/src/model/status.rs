@@ -144,8 +144,9 @@ impl ModelPackagingStatus {
         let Self { reason, message, .. } = self;
         match (self.state(), reason.as_str()) {
             (State::Succeeded, _) => {}
+            // The reference gives no reason for an eviction.
+            (state, "" | "Pending" | "Running") => return format!("{state}: {message}"),
             (State::Failed, _) => return format!("{reason}: {message}"),
-            (state, "Pending" | "Running") => return format!("{state}: {message}"),
             (state, _) => return format!("{state} ({reason}): {message}"),
         }
         let results =

@@ -213,6 +213,13 @@ fn what_the_reference_has_finished_is_not_run_again() {
 }
 
 #[test]
+fn a_failure_that_the_reference_gave_no_reason_reads_as_one() {
+    let status = json!({ "state": "failed", "message": "The node was low on memory" });
+    let status: crate::model::status::ModelPackagingStatus = typed(status);
+    assert_eq!(status.in_words(), "failed: The node was low on memory");
+}
+
+#[test]
 fn an_obstacle_is_published_and_only_a_lasting_one_fails() {
     fn rebind(world: &mut World, spec: &Value) {
         world
