@@ -14,7 +14,8 @@ use crate::{median, release_build};
 
 const RELEASES: usize = 100;
 const CONCURRENCY: usize = 10;
-const ROUNDS: usize = 3;
+/// Even, so that each contender goes first as often as the other.
+const ROUNDS: usize = 8;
 
 /// Seconds, for picchu and then for helm.
 struct Round {
@@ -43,6 +44,8 @@ pub(crate) fn run() -> Result<()> {
             "first install   picchu {ours:>6.3} s   helm {theirs:>6.2} s   picchu takes {:.2} of it",
             ours / theirs
         );
+        let ratios = rounds.iter().map(|it| it.first[0] / it.first[1]);
+        println!("  by round      {:.2?}", Vec::from_iter(ratios));
         let (ours, theirs) =
             (median(&rounds, |it| it.unchanged[0]), median(&rounds, |it| it.unchanged[1]));
         println!(
