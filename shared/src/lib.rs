@@ -23,6 +23,8 @@ pub mod model;
 pub mod names;
 pub mod netpol;
 #[doc(hidden)]
+pub mod null;
+#[doc(hidden)]
 pub mod plan;
 mod redact;
 pub mod revision;

@@ -39,8 +39,8 @@ async fn read(
         (packaging.namespace().unwrap_or_default(), (!subject.confined).then_some(settings));
     let mut inputs = Inputs { searched: vec![home.clone()], ..Inputs::default() };
     let elsewhere = Some(settings.shared_namespace.clone()).filter(|it| *it != home);
-    let barred = elsewhere.clone().filter(|_| subject.confined);
-    inputs.searched.extend(elsewhere.filter(|_| !subject.confined));
+    let (open, barred) = if subject.confined { (None, elsewhere) } else { (elsewhere, None) };
+    inputs.searched.extend(open);
 
     let name = packaging.integration();
     let (stored, denied) =

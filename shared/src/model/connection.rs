@@ -196,9 +196,8 @@ impl ConnectionSpec {
         let whole = [&self.password, &self.key_id, &self.key_secret].map(|it| it.0.clone());
         let secrets = signature.map(|(_, it)| it.into_owned()).chain(login).chain(whole);
         // What is part of the address is no secret, and hiding it would spoil an image's name.
-        for secret in secrets.filter(|it| {
-            !self.host_and_prefix().0.contains(it) && !self.host_and_prefix().1.contains(it)
-        }) {
+        let (host, prefix) = self.host_and_prefix();
+        for secret in secrets.filter(|it| !host.contains(it) && !prefix.contains(it)) {
             redactor.hide(&secret.into());
         }
     }

@@ -16,7 +16,7 @@ use crate::{
     text::Spelled,
 };
 
-const LONGEST_SLOT: usize = 63;
+pub(super) const LONGEST_SLOT: usize = 63;
 
 /// How to start the packager, and what it takes.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

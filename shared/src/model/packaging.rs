@@ -12,7 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    PackagingIntegration, arguments::Arguments, path::ModelPath, status::ModelPackagingStatus,
+    PackagingIntegration, arguments::Arguments, integration::LONGEST_SLOT, path::ModelPath,
+    status::ModelPackagingStatus,
 };
 use crate::{
     admission::{Findings, Path},
@@ -279,7 +280,7 @@ impl ModelPackagingSpec {
                 findings.invalid(path.field("name"), name, "an earlier target binds that slot");
             } else if let Some(integration) = integration.filter(|it| it.slot(name).is_none()) {
                 let slots = integration.slots().iter().take(20);
-                let slots = listed(slots.map(|slot| format!("{:.63}", slot.name)));
+                let slots = listed(slots.map(|slot| format!("{:.LONGEST_SLOT$}", slot.name)));
                 let advice =
                     format_args!("use one of the slots of {}: [{slots}]", self.integration);
                 findings.invalid(path.field("name"), name, advice);

@@ -11,13 +11,11 @@ use oci_client::{
         OciManifest,
     },
 };
+use picchu::null::or_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{
-    destination::{Access, Registry},
-    null_as_default,
-};
+use crate::model::destination::{Access, Registry};
 
 const LARGEST_CONFIG: u64 = 4 << 20;
 
@@ -90,7 +88,7 @@ pub(super) struct Config {
     #[serde(flatten)]
     pub platform: Platform,
     pub rootfs: RootFs,
-    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
     #[serde(flatten)]
     pub others: BTreeMap<String, Value>,
@@ -99,7 +97,7 @@ pub(super) struct Config {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(tag = "type", rename = "layers")]
 pub(super) struct RootFs {
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default, deserialize_with = "or_default")]
     pub diff_ids: Vec<String>,
 }
 

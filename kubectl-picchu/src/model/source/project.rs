@@ -3,13 +3,11 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result};
-use picchu::model::planning::ModelPath;
+use picchu::{model::planning::ModelPath, null::or_default};
 use serde::Deserialize;
-
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use super::refuse;
-use crate::model::null_as_default;
 
 const NAMES: [&str; 2] = ["legion.project.yaml", "odahuflow.project.yaml"];
 const LARGEST: u64 = 1 << 20;
@@ -18,9 +16,9 @@ const LARGEST: u64 = 1 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(in crate::model) struct Project {
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "or_default")]
     pub model: Model,
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "or_default")]
     binaries: Binaries,
 }
 
