@@ -131,6 +131,11 @@ fn an_upgrade_that_cannot_succeed_is_tried_a_bounded_number_of_times() -> Result
     shop.unchanged_by(|| shop.picchu("sync").exits(1, "gave up after 3 attempts"))?;
     shop.picchu("status").exits(1, "RetriesExhausted")?;
     assert_eq!(shop.programs_run()?, "");
+
+    // A rollback can outlast a second, and then the next attempt would be due in the same run.
+    let patient = crate::fixtures::merged(sync.clone(), &json!({ "retryInterval": "1h" }));
+    shop.declare("shop", &json!({ "spec": refused(), "sync": patient }))?;
+    shop.picchu("sync").exits(1, "gave up after 3 attempts")?;
     shop.picchu("sync shop --force").exits(1, "1 attempt so far")?;
 
     // Taking the edit back needs no revision, since the rollback has made the right one.
