@@ -4,23 +4,17 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::AsyncReadExt;
 use http::{HeaderValue, Response, header::WARNING};
-use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ListMeta};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Client, Config, Resource,
-    api::{GetParams, ListParams, LogParams, ObjectMeta},
+    api::{GetParams, LogParams, ObjectMeta},
     core::{ApiResource, DynamicObject, Request},
 };
-use picchu_core::{Kind, Listed, ObjectId, ServiceAccount, Settings, Unreadable, decode, keys};
+use picchu_core::{Kind, ObjectId, ServiceAccount, Settings, Unreadable, decode, keys};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
 
-use crate::{RequestError, credentials, error::TooLarge, lean::lean, read_objects::ReadObjects};
+use crate::{Freshness, RequestError, credentials, error::TooLarge, read_objects::ReadObjects};
 
-const PAGE: u32 = 500;
-/// The limits on one list from a cluster whose answers are limited. Kubernetes supports 150,000 pods.
-const MOST_PAGES: usize = 1000;
-const MOST_OBJECTS: usize = 500_000;
-const MOST_KEPT: usize = 128 << 20;
 pub const CONCURRENT_READS: usize = 8;
 
 #[derive(Clone)]
@@ -36,18 +30,10 @@ pub struct Connection {
     pub(super) config: Option<Arc<Config>>,
     identity: Option<HeaderValue>,
     /// The limit on one response, in bytes.
-    largest: u64,
+    pub(super) largest: u64,
     pub(super) field_manager: &'static str,
     reads: Option<ReadObjects>,
-}
-
-/// Which objects of a kind to list.
-#[derive(Clone, Copy)]
-pub struct ListOptions<'a> {
-    /// `None` is every namespace.
-    pub namespace: Option<&'a str>,
-    pub selector: Option<&'a str>,
-    pub metadata_only: bool,
+    pub(super) freshness: Freshness,
 }
 
 /// Any object, read for its metadata alone.
@@ -55,12 +41,6 @@ pub struct ListOptions<'a> {
 pub(super) struct MetadataOnly {
     #[serde(default)]
     pub metadata: ObjectMeta,
-}
-
-#[derive(Deserialize)]
-struct Page<T> {
-    metadata: ListMeta,
-    items: Option<Vec<T>>,
 }
 
 impl Connection {
@@ -77,6 +57,7 @@ impl Connection {
             largest: u64::MAX,
             field_manager: keys::FIELD_MANAGER,
             reads: None,
+            freshness: Freshness::Live,
         }
     }
 
@@ -131,6 +112,14 @@ impl Connection {
     /// Notes each object that is asked for by name.
     pub(super) fn noting(&self, reads: ReadObjects) -> Self {
         Self { reads: Some(reads), ..self.clone() }
+    }
+
+    pub fn with_freshness(&self, freshness: Freshness) -> Self {
+        Self { freshness, ..self.clone() }
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        self.freshness
     }
 
     pub fn client(&self) -> &Client {
@@ -234,142 +223,6 @@ impl Connection {
             Err(fault) if fault.is_not_found() => Ok(None),
             Err(fault) => Err(fault),
         }
-    }
-
-    /// Lists one namespace, or all. Each object is decoded alone, so a bad one stops no other.
-    pub async fn list<K>(
-        &self,
-        namespace: Option<&str>,
-        selector: Option<&str>,
-    ) -> Result<Listed<K>, RequestError>
-    where
-        K: Resource<DynamicType = ()> + DeserializeOwned,
-    {
-        let listing = ListOptions { namespace, selector, metadata_only: K::metadata_api() };
-        self.list_of(&ApiResource::erase::<K>(&()), listing).await
-    }
-
-    pub async fn list_whole<K>(&self, namespace: Option<&str>) -> Result<Vec<K>, RequestError>
-    where
-        K: Resource<DynamicType = ()> + DeserializeOwned,
-    {
-        Ok(self.list(namespace, None).await?.whole()?)
-    }
-
-    pub async fn list_of<K: DeserializeOwned>(
-        &self,
-        resource: &ApiResource,
-        listing: ListOptions<'_>,
-    ) -> Result<Listed<K>, RequestError> {
-        let (mut listed, mut kept) = (Listed::default(), 0);
-        let keep = |item: Box<RawValue>| {
-            kept += item.get().len() + size_of::<K>();
-            self.within_limit(resource, kept >> 20, MOST_KEPT >> 20, "MiB")?;
-            match decode(item.get()) {
-                Ok(object) => listed.objects.push(object),
-                Err(problem) => {
-                    let MetadataOnly { metadata } = decode(item.get())?;
-                    let (namespace, name) = (metadata.namespace, metadata.name.unwrap_or_default());
-                    let id = ObjectId { resource: resource.clone(), namespace, name };
-                    listed.unreadable.push(Unreadable { id, problem });
-                }
-            }
-            Ok(())
-        };
-        self.each_text(resource, listing, keep).await?;
-        Ok(listed)
-    }
-
-    /// Shows `visit` each object as text, and holds one page at most. Only a listing of metadata has
-    /// `managedFields`.
-    pub async fn each_text(
-        &self,
-        resource: &ApiResource,
-        listing: ListOptions<'_>,
-        mut visit: impl FnMut(Box<RawValue>) -> Result<(), RequestError>,
-    ) -> Result<(), RequestError> {
-        let visit = |item| visit(if listing.metadata_only { item } else { lean(item) });
-        self.pages(resource, listing, None, visit).await
-    }
-
-    /// Shows `visit` the metadata of each object, and holds one page at most.
-    pub async fn each_metadata<K: Resource<DynamicType = ()>>(
-        &self,
-        namespace: Option<&str>,
-        selector: Option<&str>,
-        mut visit: impl FnMut(ObjectMeta),
-    ) -> Result<(), RequestError> {
-        let listing = ListOptions { namespace, selector, metadata_only: true };
-        let visit = |MetadataOnly { metadata }| {
-            visit(metadata);
-            Ok(())
-        };
-        self.pages(&ApiResource::erase::<K>(&()), listing, None, visit).await
-    }
-
-    /// Shows `visit` the objects of every namespace that have these `fields`, and holds one page at most.
-    pub async fn each<K: Resource<DynamicType = ()>, T: DeserializeOwned>(
-        &self,
-        fields: Option<&str>,
-        mut visit: impl FnMut(T),
-    ) -> Result<(), RequestError> {
-        let listing = ListOptions { namespace: None, selector: None, metadata_only: false };
-        let visit = |item| {
-            visit(item);
-            Ok(())
-        };
-        self.pages(&ApiResource::erase::<K>(&()), listing, fields, visit).await
-    }
-
-    async fn pages<T: DeserializeOwned>(
-        &self,
-        resource: &ApiResource,
-        listing: ListOptions<'_>,
-        fields: Option<&str>,
-        mut visit: impl FnMut(T) -> Result<(), RequestError>,
-    ) -> Result<(), RequestError> {
-        let collection = Request::new(DynamicObject::url_path(resource, listing.namespace));
-        let list = if listing.metadata_only { Request::list_metadata } else { Request::list };
-        let mut params = ListParams {
-            label_selector: listing.selector.map(String::from),
-            field_selector: fields.map(String::from),
-            ..ListParams::default().limit(PAGE)
-        };
-        let (mut pages, mut objects) = (0, 0);
-        loop {
-            let page = self.send(resource, list(&collection, &params)?).await?;
-            let Page { metadata, items } = decode(&page)?;
-            (pages, objects) = (pages + 1, objects + items.as_ref().map_or(0, Vec::len));
-            self.within_limit(resource, pages, MOST_PAGES, "pages")?;
-            self.within_limit(resource, objects, MOST_OBJECTS, "objects")?;
-            if metadata.continue_.is_some() && metadata.continue_ == params.continue_token {
-                return Err(RequestError::Answer(format!(
-                    "its list of {} never ends",
-                    resource.plural
-                )));
-            }
-            items.into_iter().flatten().try_for_each(&mut visit)?;
-            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
-        }
-    }
-
-    fn within_limit(
-        &self,
-        kind: &ApiResource,
-        count: usize,
-        limit: usize,
-        unit: &str,
-    ) -> Result<(), RequestError> {
-        if count > limit && self.largest < u64::MAX {
-            return Err(RequestError::Answer(format!(
-                "its list of {} passes the limit of {limit} {unit}",
-                kind.plural
-            )));
-        }
-        Ok(())
     }
 
     /// An absent ConfigMap means the defaults. One that cannot be read is an error, since it may

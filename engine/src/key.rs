@@ -3,6 +3,7 @@
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use picchu_core::ObjectId;
 
 /// One app, or whatever else a feature reconciles apart from all others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,10 +17,24 @@ impl Key {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
+    /// An object's own namespace and name.
+    pub fn of(object: &ObjectMeta) -> Self {
+        Self::beside(object, object.name.as_ref())
+    }
+
     /// An object's namespace, and the value of one of its labels. The name is empty without that label.
     pub fn from_label(object: &ObjectMeta, label: &str) -> Self {
-        let name = object.labels.as_ref().and_then(|labels| labels.get(label));
+        Self::beside(object, object.labels.as_ref().and_then(|labels| labels.get(label)))
+    }
+
+    fn beside(object: &ObjectMeta, name: Option<&String>) -> Self {
         Self::new(object.namespace.clone().unwrap_or_default(), name.cloned().unwrap_or_default())
+    }
+}
+
+impl From<&ObjectId> for Key {
+    fn from(id: &ObjectId) -> Self {
+        Self::new(id.namespace.clone().unwrap_or_default(), &id.name)
     }
 }
 
@@ -34,14 +49,4 @@ pub enum Affected {
     Nothing,
     Key(Key),
     Everything,
-}
-
-tokio::task_local! {
-    /// The key whose run is being polled.
-    pub(crate) static CURRENT: Key;
-}
-
-/// The key that the caller is working on, for a log.
-pub fn current_key() -> Option<Key> {
-    CURRENT.try_with(Key::clone).ok()
 }

@@ -1,10 +1,10 @@
 //! What a feature gives the engine.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{
     future::{BoxFuture, try_join_all},
-    stream::BoxStream,
+    stream::{self, BoxStream},
 };
 use jiff::Timestamp;
 use picchu_core::{ObjectId, Plan};
@@ -67,6 +67,12 @@ pub trait ReconcilerHooks: Send {
     /// Hears that the passes of one burst are over.
     fn rest(&mut self) {}
 
+    /// How long a run without end may go without a pass while nothing is under way, if that is longer
+    /// than its plans ask for.
+    fn resync_pause(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Its work split into keys, for a run without end. With `None`, each pass covers all of it.
     fn by_key(&self) -> Option<Box<dyn KeyedReconciler>> {
         None
@@ -86,14 +92,22 @@ pub trait KeyedReconciler: Send + Sync {
         connection: &'a Connection,
     ) -> BoxFuture<'a, Result<BTreeSet<Key>, RequestError>>;
 
-    /// A reconciler for these keys of one namespace. Its plans ask for a wake-up only if they need one.
-    fn of(&self, keys: &[Key]) -> Box<dyn AnyReconciler>;
+    /// A reconciler for one key. Its plans ask for a wake-up only if they need one.
+    fn of(&self, key: &Key) -> Box<dyn AnyReconciler>;
+
+    /// One for many keys of a namespace, whose plans only show a resync which of them need a run.
+    /// With `None`, each of them gets one.
+    fn of_batch(&self, _keys: &[Key]) -> Option<Box<dyn AnyReconciler>> {
+        None
+    }
 
     /// The changes that call for a run, and of which key.
     fn triggers(&self) -> Vec<Trigger>;
 
     /// The alerts that begin and end.
-    fn alerts(&self) -> BoxStream<'_, AlertChange>;
+    fn alerts(&self) -> BoxStream<'_, AlertChange> {
+        Box::pin(stream::empty())
+    }
 }
 
 /// An alert for the keys of one name, in any namespace.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use picchu_core::{ObjectId, Outcome, Plan, PlanRole, Requeue};
+use picchu_core::{ObjectId, Outcome, Plan, PlanRole};
 use tokio::time::sleep;
 
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
 pub(super) const CONCURRENT_PLANS: usize = 16;
 /// How many passes may follow each other with no pause.
 pub(super) const LONGEST_BURST: usize = 40;
+/// A conflict that outlasts so many passes is no race, and waits for the back-off.
+pub(super) const MOST_FRUITLESS: usize = 3;
 /// How soon a change is noticed that no watch tells of.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
@@ -74,7 +76,7 @@ impl RunListener for RunReports {
 }
 
 /// What a run is to do once it has done all that it can.
-pub struct NextPass {
+pub(super) struct NextPass {
     under_way: bool,
     pub(super) pause: Duration,
 }
@@ -100,10 +102,7 @@ impl NextPass {
         let under_way = plans().any(|it| {
             it.role == PlanRole::Subject && it.under_way && !is_stuck(it, &stuck, &moving)
         });
-        let wake_ups = plans().filter_map(|plan| match plan.requeue {
-            Requeue::After(pause) => Some(pause),
-            Requeue::No => None,
-        });
+        let wake_ups = plans().filter_map(|plan| plan.requeue.pause());
         Self { under_way, pause: wake_ups.fold(LONGEST_PAUSE, Duration::min) }
     }
 }
@@ -113,7 +112,7 @@ fn has_failed(plan: &Plan) -> bool {
 }
 
 /// Observes, plans and acts, and does so again while a write has led on or lost a race.
-pub async fn burst(
+pub(super) async fn burst(
     connection: &Connection,
     reconciler: &mut dyn AnyReconciler,
     mode: WriteMode,

@@ -15,7 +15,7 @@ use kube::{
 };
 use picchu_core::{ObjectId, keys};
 
-use crate::{Connection, key::Affected, read_objects::ReadObjects};
+use crate::{Affected, Connection, NameIndex, read_objects::ReadObjects};
 
 /// A dozen lists start at once, and each holds a page.
 const PAGE: u32 = 200;
@@ -28,6 +28,7 @@ pub struct Trigger {
     config: watcher::Config,
     heeds: TriggerFilter,
     affected: Box<dyn Fn(&ObjectMeta) -> Affected + Send + Sync>,
+    index: Option<NameIndex>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,8 +40,14 @@ enum TriggerFilter {
 
 impl Trigger {
     pub fn on<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self::on_kind(ApiResource::erase::<K>(&()), namespace)
+    }
+
+    /// The cluster need not serve it.
+    pub fn on_kind(resource: ApiResource, namespace: Option<&str>) -> Self {
         Self {
-            resource: ApiResource::erase::<K>(&()),
+            resource,
+            index: None,
             namespace: namespace.map(String::from),
             config: watcher::Config::default(),
             heeds: TriggerFilter::Everything,
@@ -80,6 +87,11 @@ impl Trigger {
         Self { affected: Box::new(affected), ..self }
     }
 
+    /// Keeps `index` current. It has each change before the run that the change calls for.
+    pub fn indexing(self, index: &NameIndex) -> Self {
+        Self { index: Some(index.clone()), ..self }
+    }
+
     async fn listen(
         self,
         connection: &Connection,
@@ -95,33 +107,31 @@ impl Trigger {
         let mut events = pin!(picchu_daemon::events(api, self.config.clone().page_size(PAGE)));
         let (mut marks, mut listed) = (HashMap::new(), HashMap::new());
         while let Some(event) = events.next().await {
-            let affected = match &event {
-                Ok(Event::Apply(it) | Event::Delete(it)) => (self.affected)(&it.metadata),
-                _ => Affected::Everything,
-            };
-            let is_news = match (event, self.heeds) {
+            self.index.iter().for_each(|index| index.follow(&event));
+            match (event, self.heeds) {
                 (Ok(Event::InitApply(it)), TriggerFilter::Spec) => {
                     listed.insert(it.uid(), mark(&it));
-                    false
                 }
-                (Ok(Event::Apply(it)), TriggerFilter::Spec) => {
-                    marks.insert(it.uid(), mark(&it)) != Some(mark(&it))
-                }
-                (Ok(Event::Apply(it) | Event::Delete(it)), TriggerFilter::WhatWasRead) => {
-                    let (resource, namespace) = (self.resource.clone(), it.namespace());
-                    reads.all().contains(&ObjectId { resource, namespace, name: it.name_any() })
-                }
-                (Ok(Event::Delete(it)), _) => {
-                    marks.remove(&it.uid());
-                    true
-                }
+                (Ok(Event::Init | Event::InitApply(_)), _) => {}
                 // Anything may have happened before a list.
                 (Ok(Event::InitDone), _) => {
                     marks = mem::take(&mut listed);
-                    true
+                    on_change(Affected::Everything);
                 }
-                (Ok(Event::Apply(_)), _) => true,
-                (Ok(Event::Init | Event::InitApply(_)), _) => false,
+                (Ok(Event::Apply(it)), TriggerFilter::Spec) => {
+                    if marks.insert(it.uid(), mark(&it)) != Some(mark(&it)) {
+                        on_change((self.affected)(&it.metadata));
+                    }
+                }
+                (Ok(Event::Apply(it) | Event::Delete(it)), TriggerFilter::WhatWasRead) => {
+                    let (resource, namespace) = (self.resource.clone(), it.namespace());
+                    let id = ObjectId { resource, namespace, name: it.name_any() };
+                    reads.readers_of(&id).into_iter().for_each(on_change);
+                }
+                (Ok(Event::Apply(it) | Event::Delete(it)), _) => {
+                    marks.remove(&it.uid());
+                    on_change((self.affected)(&it.metadata));
+                }
                 (Err(error), _) => {
                     listed.clear();
                     if is_forbidden(&error) {
@@ -130,19 +140,16 @@ impl Trigger {
                             "you may not watch {kinds}, so a change to one waits for the next regular pass"
                         ));
                     }
-                    false
                 }
-            };
-            if is_news {
-                on_change(affected);
             }
         }
     }
 }
 
-/// What changes with an object's spec or labels.
-fn mark(object: &impl Resource) -> [Option<u64>; 2] {
-    [predicates::generation(object), predicates::labels(object)]
+/// What changes with anything but an object's status.
+fn mark(object: &impl Resource) -> [Option<u64>; 4] {
+    [predicates::generation, predicates::labels, predicates::annotations, predicates::finalizers]
+        .map(|part| part(object))
 }
 
 /// Any other failure is the passes' to tell of, or is of a kind that the cluster need not serve.

@@ -145,6 +145,7 @@ rules:
   - endpointslices
   verbs:
   - list
+  - watch
 - apiGroups:
   - networking.k8s.io
   resources:
@@ -175,6 +176,7 @@ rules:
   verbs:
   - get
   - list
+  - watch
   - create
   - patch
   - delete

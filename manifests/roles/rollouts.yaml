@@ -70,7 +70,7 @@ rules:
     verbs: [get, list, create, patch, delete]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get, list, create, update, patch, delete]
@@ -79,7 +79,7 @@ rules:
     verbs: [get, list, create, patch, delete]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # To choose a route's listener.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gateways]

@@ -1,10 +1,10 @@
 //! Rollouts under `--watch`, where each app is reconciled apart from the others.
 
-use std::{fs, net::TcpListener};
+use std::fs;
 
 use anyhow::{Result, ensure};
 use base64::prelude::*;
-use picchu_tests::{AlertSwitch, Answer, ControlPlane, Daemon, free_port, wait_for};
+use picchu_tests::{AlertSwitch, Answer, ControlPlane, Daemon, SlowServer, free_port, wait_for};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
@@ -16,10 +16,12 @@ fn watch(plane: &ControlPlane, name: &str, flags: &str) -> Result<Daemon> {
     plane.kubectl(&format!("picchu reconcile rollouts -A --watch {flags}")).start(plane.file(name))
 }
 
-/// An app whose only cluster takes connections and never answers.
-fn behind(plane: &ControlPlane, listener: &TcpListener) -> Result<Value> {
+/// More apps than the controller has slots, whose only cluster never answers.
+fn behind(plane: &ControlPlane, cluster: &SlowServer) -> Result<Value> {
     let authority = BASE64_STANDARD.encode(fs::read(plane.authority.file())?);
-    let server = format!("https://{}", listener.local_addr()?);
+    let server = format!("https://{}", cluster.address);
+    let spec = json!({ "targets": [target("production", "far")] });
+    let apps = (0..20).map(|index| revision(&format!("stuck{index}"), &spec));
     Ok(list([
         json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "far" }, "stringData": { "auth-info": r#"{"token": "a"}"# } }),
         json!({
@@ -28,8 +30,7 @@ fn behind(plane: &ControlPlane, listener: &TcpListener) -> Result<Value> {
             "metadata": { "name": "far", "labels": { "picchu.medium.engineering/fleet": "far" } },
             "spec": { "enabled": true, "config": { "server": server, "certificate-authority-data": authority } },
         }),
-        revision("stuck", &json!({ "targets": [target("production", "far")] })),
-    ]))
+    ].into_iter().chain(apps)))
 }
 
 #[test]
@@ -38,11 +39,10 @@ fn an_app_is_released_and_rolled_back_while_another_waits_for_a_silent_cluster()
     configure(&plane, &json!({ "prometheus.address": alerts.prometheus.url() }))?;
     let port = free_port()?;
     let flags = format!("--cluster-timeout 1h --log-format json --admin-listen 127.0.0.1:{port}");
-    let (controller, silent) = (watch(&plane, "log", &flags)?, TcpListener::bind("127.0.0.1:0")?);
+    let (controller, silent) = (watch(&plane, "log", &flags)?, SlowServer::silent()?);
     plane.kubectl("create namespace other").ok()?;
     apply_in(&plane, "other", &behind(&plane, &silent)?)?;
-    silent.set_nonblocking(true)?;
-    let _held = wait_for("a connection", || Ok(silent.accept()?))?;
+    silent.wait_to_delay(1)?;
 
     plane.apply(&release("v1", &json!({})))?;
     controller.wait_to_say("revision/shop-v1: production released 100%")?;
@@ -63,6 +63,62 @@ fn an_app_is_released_and_rolled_back_while_another_waits_for_a_silent_cluster()
     assert_eq!(failure["key"], "default/shop");
     failure["time"].as_str().unwrap().parse::<jiff::Timestamp>()?;
     assert!(!controller.log().contains("stuck"), "{}", controller.log());
+    Ok(())
+}
+
+#[test]
+fn an_alert_does_not_wait_for_its_own_revisions_slow_checks() -> Result<()> {
+    let ((plane, _readiness), alerts) = (plane_for_rollouts()?, AlertSwitch::start()?);
+    let prometheus = SlowServer::holding_back("unanswered", alerts.prometheus.port)?;
+    configure(&plane, &json!({ "prometheus.address": format!("http://{}", prometheus.address) }))?;
+    let controller = watch(&plane, "log", "--prometheus-timeout 1h")?;
+    plane.apply(&release("v1", &json!({})))?;
+    controller.wait_to_say("revision/shop-v1: production released 100%")?;
+    let canary = json!({ "enabled": true, "allowancePercent": 1, "failAfter": "1h" });
+    let indicator = json!({ "errorQuery": "unanswered", "totalQuery": "up", "canary": canary });
+    let check = json!({ "name": "slow", "enabled": true, "serviceLevelIndicator": indicator });
+    plane.apply(&release("v2", &json!({ "serviceLevelObjectives": [check] })))?;
+    prometheus.wait_to_delay(1)?;
+    alerts.fire("shop", "v2");
+    controller.wait_to_say("v2 has failed")?;
+    assert!(in_effect(&plane)?.starts_with("v1=100 | v1:2 v2:0"));
+    Ok(())
+}
+
+#[test]
+fn a_run_lists_no_revision_and_a_new_one_gets_the_config_that_came_just_before() -> Result<()> {
+    let (plane, _readiness) = plane_for_rollouts()?;
+    // So many make the pause between resyncs longer than this test.
+    let idle = json!({ "targets": [] });
+    plane.apply(&list((0..200).map(|index| revision(&format!("idle{index}"), &idle))))?;
+    plane.kubectl("picchu reconcile revisions").run()?;
+    let port = free_port()?;
+    let controller = watch(&plane, "log", &format!("--admin-listen 127.0.0.1:{port}"))?;
+    wait_for("the resyncs of the start", || {
+        let metrics = Answer::get(port, "/metrics")?.body;
+        ensure!(metrics.contains(r#"resync_duration_seconds_count{kind="revision"} 2"#));
+        Ok(())
+    })?;
+    let lists = || {
+        let metrics = plane.kubectl("get --raw /metrics").ok()?;
+        let is_list = |line: &&str| {
+            let parts = ["apiserver_request_total", r#"resource="revisions""#, r#"verb="LIST""#];
+            parts.iter().all(|part| line.contains(part))
+        };
+        anyhow::Ok(Vec::from_iter(metrics.lines().filter(is_list)).join("\n"))
+    };
+    let (before, labels) = (lists()?, json!({ "config": "shop" }));
+    let metadata = json!({ "name": "site", "labels": labels });
+    let config = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata });
+    plane.apply(&list([
+        config,
+        release("v1", &json!({ "configSelector": { "matchLabels": labels } })),
+    ]))?;
+    controller.wait_to_say("revision/shop-v1: production released 100%")?;
+    assert!(before.contains("LIST") && lists()? == before, "{before}\n{}", lists()?);
+    assert!(
+        field(&plane, "replicaset v1 -n shop-production", "{.spec.template}")?.contains("site")
+    );
     Ok(())
 }
 

@@ -3,29 +3,22 @@
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
-    Client, Config,
+    Client,
     api::{Patch, PatchParams, PostParams},
-    config::Kubeconfig,
     core::Request,
 };
 use serde_json::{Value, json};
 
-use crate::ControlPlane;
+use crate::{Api, ControlPlane};
 
 const AT_ONCE: usize = 16;
 
 impl ControlPlane {
     /// Creates Nodes, and Pods in the namespace `default`, each with the status that it states.
     pub fn create_all(&self, objects: impl Iterator<Item = Value>) -> Result<()> {
-        let config = Config::try_from(Kubeconfig::read_from(self.file("kubeconfig"))?)?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let client = Client::try_from(config)?;
-            stream::iter(objects)
-                .map(|object| create(&client, object))
-                .buffer_unordered(AT_ONCE)
-                .try_collect()
-                .await
-        })
+        let Api { client, runtime } = Api::of(self)?;
+        let creates = stream::iter(objects).map(|object| create(&client, object));
+        runtime.block_on(creates.buffer_unordered(AT_ONCE).try_collect())
     }
 }
 

@@ -69,7 +69,8 @@ impl ControlPlane {
 
         let (etcd, peer, port) = (loopback_url()?, loopback_url()?, free_port()?);
         let words = format!(
-            "--listen-client-urls {etcd} --advertise-client-urls {etcd} --listen-peer-urls {peer} --unsafe-no-fsync"
+            "--listen-client-urls {etcd} --advertise-client-urls {etcd} --listen-peer-urls {peer} \
+             --unsafe-no-fsync --quota-backend-bytes 8000000000"
         );
         let daemons = vec![spawn(&folder, "etcd", &words)?];
         // A loopback address may be advertised only with the endpoint reconciler off.

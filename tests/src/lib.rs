@@ -3,6 +3,7 @@
 //! It runs real programs on loopback, each in a scratch folder, and stops them when their handle is
 //! dropped. Nothing reads the user's kubeconfig.
 
+mod api;
 mod bulk;
 mod control_plane;
 mod depot;
@@ -18,6 +19,7 @@ mod proxy;
 mod readiness;
 mod registry;
 mod sampler;
+mod slow_servers;
 mod ssh;
 mod stand_in;
 mod storage;
@@ -25,6 +27,7 @@ mod visitors;
 mod wait;
 mod webhook;
 
+pub use api::Api;
 pub use control_plane::ControlPlane;
 pub use depot::{Depot, PASSWORD, USER};
 pub use gateway::Gateway;
@@ -39,6 +42,7 @@ pub use proxy::{Fault, Proxy};
 pub use readiness::Readiness;
 pub use registry::Registry;
 pub use sampler::Sampler;
+pub use slow_servers::SlowServer;
 pub use ssh::Sshd;
 pub use stand_in::{Heard, StandIn};
 pub use storage::{KEY_ID, KEY_SECRET, Storage};

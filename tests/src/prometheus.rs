@@ -37,7 +37,7 @@ impl Prometheus {
     /// Starts one, and waits until all of `alerts` are firing.
     pub fn firing(alerts: &[Alert<'_>]) -> Result<Self> {
         let rule = |Alert { name, class, app, tag }: &Alert<'_>| json!({ "alert": name, "expr": "vector(1)", "labels": { *class: "true", "app": app, "tag": tag } });
-        let mut prometheus = Self::start(&json!([]), &Vec::from_iter(alerts.iter().map(rule)))?;
+        let mut prometheus = Self::with_rules(&Vec::from_iter(alerts.iter().map(rule)))?;
         let port = prometheus.port;
         prometheus.daemon.wait_until(|| {
             let answer: Value =
@@ -53,7 +53,7 @@ impl Prometheus {
 
     /// Starts one that evaluates `rules` every second.
     pub fn with_rules(rules: &[Value]) -> Result<Self> {
-        Self::start(&json!([]), rules)
+        Self::start(&json!([]), rules, "1s")
     }
 
     /// Starts one that scrapes every pod of a cluster each second, and labels it with its app and tag.
@@ -67,14 +67,14 @@ impl Prometheus {
             "kubernetes_sd_configs": [{ "role": "pod", "kubeconfig_file": plane.file("kubeconfig") }],
             "relabel_configs": labels,
         });
-        Self::start(&json!([pods]), rules)
+        Self::start(&json!([pods]), rules, "1s")
     }
 
-    fn start(jobs: &Value, rules: &[Value]) -> Result<Self> {
+    fn start(jobs: &Value, rules: &[Value], period: &str) -> Result<Self> {
         let (folder, port) = (TempDir::with_prefix("picchu-prometheus-")?, free_port()?);
         let rules = json!({ "groups": [{ "name": "test", "rules": rules }] });
         fs::write(folder.path().join("rules.yml"), rules.to_string())?;
-        let global = json!({ "evaluation_interval": "1s", "scrape_interval": "1s" });
+        let global = json!({ "evaluation_interval": period, "scrape_interval": "1s" });
         let config =
             json!({ "global": global, "rule_files": ["rules.yml"], "scrape_configs": jobs });
         fs::write(folder.path().join("prometheus.yml"), config.to_string())?;
@@ -113,9 +113,10 @@ impl AlertSwitch {
         })?;
         let job =
             json!({ "job_name": "switch", "static_configs": [{ "targets": [exporter.address] }] });
-        let rule = json!({ "alert": "Errors", "expr": "max by (app, tag) (is_bad)", "labels": { "slo": "true" } });
+        let expr = "max by (app, tag) (last_over_time(bad_from[1h])) <= time()";
+        let rule = json!({ "alert": "Errors", "expr": expr, "labels": { "slo": "true" } });
         Ok(Self {
-            prometheus: Prometheus::start(&json!([job]), &[rule])?,
+            prometheus: Prometheus::start(&json!([job]), &[rule], "100ms")?,
             metrics,
             _exporter: exporter,
         })
@@ -123,7 +124,12 @@ impl AlertSwitch {
 
     /// The alert fires after Prometheus's next scrape and evaluation.
     pub fn fire(&self, app: &str, tag: &str) {
-        let series = format!("is_bad{{app=\"{app}\",tag=\"{tag}\"}} 1\n");
+        self.fire_at(app, tag, 0.0);
+    }
+
+    /// It fires within a tenth of a second of this Unix time, if a scrape comes before that.
+    pub fn fire_at(&self, app: &str, tag: &str, time: f64) {
+        let series = format!("bad_from{{app=\"{app}\",tag=\"{tag}\"}} {time}\n");
         self.metrics.lock().unwrap_or_else(PoisonError::into_inner).push(series);
     }
 }

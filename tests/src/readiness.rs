@@ -10,9 +10,8 @@ use std::{
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Client, Config, ResourceExt,
+    Api, Client, ResourceExt,
     api::{ListParams, Patch, PatchParams},
-    config::Kubeconfig,
 };
 use serde_json::json;
 
@@ -27,9 +26,7 @@ pub struct Readiness(Arc<Limits>);
 impl Readiness {
     /// Starts declaring every pod of `plane` ready.
     pub fn start(plane: &ControlPlane) -> Result<Self> {
-        let config = Config::try_from(Kubeconfig::read_from(plane.file("kubeconfig"))?)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let client = runtime.block_on(async { Client::try_from(config) })?;
+        let crate::Api { client, runtime } = crate::Api::of(plane)?;
         let limits = Arc::default();
         let watched = Arc::downgrade(&limits);
         thread::spawn(move || runtime.block_on(work(client, watched)));
@@ -53,7 +50,10 @@ async fn work(client: Client, limits: Weak<Limits>) {
 }
 
 async fn round(client: &Client, limits: &HashMap<String, usize>) -> Result<()> {
-    let mut pods = Api::<Pod>::all(client.clone()).list(&ListParams::default()).await?.items;
+    // Only a limit needs the pods that run already, which may be thousands.
+    let pending = ListParams::default().fields("status.phase!=Running").match_any();
+    let wanted = if limits.is_empty() { pending } else { ListParams::default() };
+    let mut pods = Api::<Pod>::all(client.clone()).list(&wanted).await?.items;
     let running =
         |pod: &Pod| pod.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Running"));
     pods.sort_by_key(|pod| !running(pod));

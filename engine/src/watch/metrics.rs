@@ -32,6 +32,7 @@ type MetricLabels<const N: usize> = [(&'static str, &'static str); N];
 pub struct ControllerMetrics {
     leader: Gauge,
     durations: Family<MetricLabels<2>, Histogram, fn() -> Histogram>,
+    resyncs: Family<MetricLabels<1>, Histogram, fn() -> Histogram>,
     errors: Family<MetricLabels<1>, Counter>,
     writes: Family<MetricLabels<2>, Counter>,
     objects: Family<MetricLabels<2>, Gauge>,
@@ -46,6 +47,9 @@ impl Default for ControllerMetrics {
             leader: Gauge::default(),
             durations: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.01, 4.0, 7))
+            }),
+            resyncs: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.1, 4.0, 6))
             }),
             errors: Family::default(),
             writes: Family::default(),
@@ -76,6 +80,10 @@ impl ControllerMetrics {
         let labels = [("kind", kind), ("cause", cause.into())];
         self.durations.get_or_create(&labels).observe(took.as_secs_f64());
         self.errors.get_or_create(&[("kind", kind)]).inc_by(failed.into());
+    }
+
+    pub(super) fn count_resync(&self, kind: &'static str, took: Duration) {
+        self.resyncs.get_or_create(&[("kind", kind)]).observe(took.as_secs_f64());
     }
 
     pub(super) fn count_writes(&self, kind: &'static str, reports: &[PlanReport]) {
@@ -116,8 +124,17 @@ impl ControllerMetrics {
     }
 
     pub fn registry(&self) -> Registry {
-        let Self { leader, durations, errors, writes, objects, queue_depth, queue_age, rollbacks } =
-            self.clone();
+        let Self {
+            leader,
+            durations,
+            resyncs,
+            errors,
+            writes,
+            objects,
+            queue_depth,
+            queue_age,
+            rollbacks,
+        } = self.clone();
         let mut registry = Registry::with_prefix("picchu_controller");
         registry.register("leader", "1 while this process is the one at work", leader);
         registry.register(
@@ -125,6 +142,7 @@ impl ControllerMetrics {
             "Time to do all that can be done",
             durations,
         );
+        registry.register("resync_duration_seconds", "Time to look at every key", resyncs);
         registry.register("errors", "Passes that could not read their facts", errors);
         registry.register("writes", "Writes and helm runs", writes);
         registry.register("objects", "How the objects stood after the last pass", objects);

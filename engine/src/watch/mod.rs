@@ -4,15 +4,22 @@
 //! stale cache, and a run that may not watch still works.
 
 mod background_queue;
+mod current_run;
 mod election;
+mod key_run;
 mod keyed;
 mod metrics;
 mod options;
+mod resync;
+#[cfg(test)]
+mod simulation;
 mod whole;
 mod work_queue;
 
+pub(crate) use self::current_run::is_rolling_back;
 use self::keyed::KeyedWatch;
 pub use self::{
+    current_run::{current_key, external},
     election::{LeaderElection, own_name},
     metrics::ControllerMetrics,
     options::Watch,

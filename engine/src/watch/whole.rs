@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::TryFutureExt;
 use kube::runtime::{utils::Backoff, watcher::DefaultBackoff};
+use picchu_core::Outcome;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
@@ -11,20 +12,19 @@ use tokio::{
 
 use super::{
     background_queue, background_queue::BackgroundQueue, metrics::PassCause, options::Watch,
+    resync::LONGEST_RESYNC_PAUSE,
 };
 use crate::{
     ClusterConnections, Connection, PassContext, PassProgress, PlanReport, RunListener,
     error::RequestError,
     read_objects::ReadObjects,
     reconciler::AnyReconciler,
-    run::{LONGEST_BURST, LONGEST_PAUSE, NextPass, act_pass, plan_pass},
+    run::{LONGEST_BURST, LONGEST_PAUSE, MOST_FRUITLESS, NextPass, act_pass, plan_pass},
     triggers,
 };
 
 /// Changes come in groups, such as the objects of one `kubectl apply`.
 const GATHERING: Duration = Duration::from_millis(200);
-/// A conflict that outlasts so many passes is no race, and waits for the back-off.
-const MOST_FRUITLESS: usize = 3;
 
 /// What the passes of a run share with the work beside them.
 struct WatchContext<'a> {
@@ -131,8 +131,11 @@ impl Watch<'_> {
             let (reports, again) =
                 act_pass(connection, reconciler, plans, self.mode, progress).await;
             let mut faults = reports.iter().flat_map(|report| &report.faults);
-            let ending =
-                (NextPass::after(&reports).pause, faults.any(|(_, fault)| !fault.is_denial()));
+            let mut pause = NextPass::after(&reports).pause;
+            if reports.iter().all(|it| it.plan.outcome == Outcome::Settled) {
+                pause = pause.max(reconciler.resync_pause().min(LONGEST_RESYNC_PAUSE));
+            }
+            let ending = (pause, faults.any(|(_, fault)| !fault.is_denial()));
             self.metrics.count_writes(self.kind, &reports);
             self.metrics.count_objects(self.kind, &reports);
             fruitless =

@@ -24,11 +24,15 @@ impl Priority {
 
     fn slots(self) -> usize {
         match self {
-            Self::Rollback | Self::Normal => 16,
+            Self::Rollback => 16,
+            Self::Normal => 8,
             Self::Resync => 4,
         }
     }
 }
+
+/// So many runs of one priority may wait for other servers without a slot. Each holds what it has read.
+const MOST_WAITING: usize = 256;
 
 /// A wish for one run of a key.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +48,13 @@ pub(super) struct WorkQueue {
     requests: HashMap<Key, RunRequest>,
     /// The same requests for each priority, by when they are due.
     queues: [BTreeSet<(Instant, Key)>; 3],
-    running: HashMap<Key, Priority>,
+    running: HashMap<Key, Running>,
+}
+
+struct Running {
+    request: RunRequest,
+    /// How many slow answers of other servers it awaits.
+    waits: usize,
 }
 
 impl WorkQueue {
@@ -61,12 +71,18 @@ impl WorkQueue {
         self.requests.insert(key, request);
     }
 
+    fn has_free_slot(&self, priority: Priority) -> bool {
+        let own = self.running.values().filter(|it| it.request.priority == priority);
+        let waiting = own.clone().filter(|it| it.waits > 0).count().min(MOST_WAITING);
+        // All runs share the API server, so an alert's is quick only if the others hold back.
+        let is_alerted = |it: &Running| it.request.cause == PassCause::Alert && it.waits == 0;
+        let holds_back = priority != Priority::Rollback && self.running.values().any(is_alerted);
+        own.count() - waiting < if holds_back { 1 } else { priority.slots() }
+    }
+
     /// The first request of each priority that has a free slot, whether or not it is due.
     fn candidates(&self) -> impl Iterator<Item = (Priority, &(Instant, Key))> {
-        let is_free = |priority: &Priority| {
-            self.running.values().filter(|it| *it == priority).count() < priority.slots()
-        };
-        Priority::ALL.into_iter().filter(is_free).filter_map(|priority| {
+        Priority::ALL.into_iter().filter(|it| self.has_free_slot(*it)).filter_map(|priority| {
             let mut queue = self.queues[priority as usize].iter();
             Some((priority, queue.find(|(_, key)| !self.running.contains_key(key))?))
         })
@@ -76,8 +92,18 @@ impl WorkQueue {
     pub(super) fn start(&mut self, now: Instant) -> Option<(Key, RunRequest)> {
         let (priority, place) = self.candidates().find(|(_, (due, _))| *due <= now)?;
         let (_, key) = self.queues[priority as usize].take(&place.clone())?;
-        self.running.insert(key.clone(), priority);
-        self.requests.remove_entry(&key)
+        let request = self.requests.remove(&key)?;
+        self.running.insert(key.clone(), Running { request, waits: 0 });
+        Some((key, request))
+    }
+
+    /// Until [`Self::end_wait`], the run of `key` takes no slot.
+    pub(super) fn begin_wait(&mut self, key: &Key) {
+        self.running.entry(key.clone()).and_modify(|it| it.waits += 1);
+    }
+
+    pub(super) fn end_wait(&mut self, key: &Key) {
+        self.running.entry(key.clone()).and_modify(|it| it.waits -= 1);
     }
 
     pub(super) fn finish(&mut self, key: &Key) {
@@ -102,6 +128,34 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+
+    #[test]
+    fn a_run_that_waits_frees_its_slot_and_an_alert_holds_other_work_back() {
+        let (mut queue, due) = (WorkQueue::default(), Instant::now());
+        let key = |number: usize| Key::new("a", format!("{number:04}"));
+        let start_all = |queue: &mut WorkQueue| std::iter::from_fn(|| queue.start(due)).count();
+        let change = RunRequest { due, priority: Priority::Normal, cause: PassCause::Change };
+        (0..1000).for_each(|number| queue.request(key(number), change));
+        assert_eq!(start_all(&mut queue), 8);
+        queue.begin_wait(&key(0));
+        assert_eq!(start_all(&mut queue), 1);
+        queue.end_wait(&key(0));
+        queue.finish(&key(0));
+        assert_eq!(start_all(&mut queue), 0);
+
+        let alert = RunRequest { due, priority: Priority::Rollback, cause: PassCause::Alert };
+        queue.request(key(999), alert);
+        (1..=8).for_each(|number| queue.finish(&key(number)));
+        assert_eq!(start_all(&mut queue), 2);
+        queue.begin_wait(&key(999));
+        assert_eq!(start_all(&mut queue), 7);
+
+        for number in 9..999 {
+            queue.begin_wait(&key(number));
+            start_all(&mut queue);
+        }
+        assert_eq!(queue.running.len(), 1 + MOST_WAITING + 8);
+    }
 
     #[test]
     fn no_request_is_lost_no_key_runs_twice_and_a_rollback_never_waits_for_other_work() {

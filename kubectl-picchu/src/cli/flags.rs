@@ -65,7 +65,7 @@ impl ScopeArgs {
             "a name picks one object in one namespace; remove it, or -A and -l"
         );
         let namespace = (!self.all_namespaces).then(|| connection.namespace().into());
-        Ok(Scope { namespace, name, selector: self.selector.clone() })
+        Ok(Scope { namespace, name, selector: self.selector.clone(), ..Scope::default() })
     }
 }
 

@@ -1,9 +1,9 @@
 //! How a feature offers a reconciler to `reconcile`.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{future::BoxFuture, stream::BoxStream};
-use picchu::Plan;
+use picchu::{ObjectId, Plan};
 use picchu_engine::{
     AlertChange, AnyReconciler, ClusterConnections, Connection, ConnectionOptions, Discovery,
     EffectExecutor, Key, KeyedReconciler, PlanReport, ReconcilerHooks, RequestError, Scope,
@@ -128,8 +128,12 @@ impl KeyedReconciler for IfAvailable<dyn KeyedReconciler> {
         })
     }
 
-    fn of(&self, keys: &[Key]) -> Box<dyn AnyReconciler> {
-        self.inner.of(keys)
+    fn of(&self, key: &Key) -> Box<dyn AnyReconciler> {
+        Box::new(IfAvailable { inner: self.inner.of(key), if_forbidden: self.if_forbidden })
+    }
+
+    fn of_batch(&self, keys: &[Key]) -> Option<Box<dyn AnyReconciler>> {
+        self.inner.of_batch(keys)
     }
 
     fn triggers(&self) -> Vec<Trigger> {
@@ -151,6 +155,14 @@ async fn is_installed(connection: &Connection) -> Result<bool, RequestError> {
 impl ReconcilerHooks for IfAvailable<dyn AnyReconciler> {
     fn by_key(&self) -> Option<Box<dyn KeyedReconciler>> {
         Some(Box::new(IfAvailable { inner: self.inner.by_key()?, if_forbidden: self.if_forbidden }))
+    }
+
+    fn key_of(&self, object: &ObjectId) -> Option<Key> {
+        self.inner.key_of(object)
+    }
+
+    fn resync_pause(&self) -> Duration {
+        self.inner.resync_pause()
     }
 
     fn remotes(&self) -> ClusterConnections {

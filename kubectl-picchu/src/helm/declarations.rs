@@ -29,8 +29,9 @@ impl InstalledCrd {
         })
     }
 
-    fn missing() -> RequestError {
-        let kind = format!("helmreleases in {}", HelmRelease::api_version(&()));
+    /// Adds the way out to the error of a cluster with no CRD.
+    pub(super) fn explain(fault: RequestError) -> RequestError {
+        let RequestError::NotServed(kind, _) = fault else { return fault };
         RequestError::NotServed(kind, "run kubectl picchu install, or sync from a file with -f")
     }
 }
@@ -40,8 +41,5 @@ pub(crate) async fn stored(
     connection: &Connection,
     scope: &Scope,
 ) -> Result<Listed<HelmRelease>, RequestError> {
-    let listed = scope.read(connection).await;
-    listed.map_err(|fault| {
-        if matches!(fault, RequestError::NotServed(..)) { InstalledCrd::missing() } else { fault }
-    })
+    scope.read(connection).await.map_err(InstalledCrd::explain)
 }

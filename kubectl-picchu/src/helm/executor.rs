@@ -51,10 +51,13 @@ impl HelmExecutor {
         self.attempts().get(release).map(|(attempt, _)| attempt.clone())
     }
 
-    /// Forgets what the cluster knows as well.
-    pub(super) fn forget(&self) {
-        self.attempts().retain(|_, (attempt, at)| {
-            attempt.error.is_some() && !attempt.counted && at.elapsed() < PAUSE_AFTER_UNCOUNTED
+    /// Forgets what the cluster knows as well, of one release or of all.
+    pub(super) fn forget(&self, only: Option<&ObjectId>) {
+        self.attempts().retain(|id, (attempt, at)| {
+            only.is_some_and(|it| it != id)
+                || attempt.error.is_some()
+                    && !attempt.counted
+                    && at.elapsed() < PAUSE_AFTER_UNCOUNTED
         });
     }
 

@@ -10,10 +10,11 @@ use picchu::{
         ReleaseSubject, SourceReference, Values, ValuesKind, ValuesLayer,
     },
 };
-use picchu_engine::{Connection, RequestError};
+use picchu_engine::{Connection, RequestError, external};
 use serde_json::Value;
 
 use super::{
+    blocking::blocking,
     charts::{ChartError, ChartFetcher, ChartRequest, Credentials},
     memo::Memo,
 };
@@ -41,43 +42,32 @@ impl InputReader<'_> {
         &self,
         declared: DeclaredRelease,
     ) -> Result<DesiredRelease, ReleaseError> {
-        let (mut layers, mut reader) = (vec![], YamlReader::lenient(LARGEST_VALUES_MIB));
+        let mut files = vec![];
         for layer in &declared.layers {
-            layers.extend(self.layer(layer, &mut reader).await?.map(|content| (layer, content)));
+            files.push(self.layer(layer).await?);
         }
-        let values = Values::new(&declared, layers)?;
+        let merge = move || values(&declared, files).map(|values| (declared, values));
+        let (declared, values) = external(blocking(merge)).await?;
         let (chart, warnings) = self.chart(&declared).await?;
         declared.check_flux_fields(&chart.contents)?;
-        let mut wanted = DesiredRelease::new(declared, chart, values);
+        let mut wanted = blocking(|| DesiredRelease::new(declared, chart, values)).await;
         wanted.warnings.extend(warnings);
         Ok(wanted)
     }
 
+    /// `None` if it is optional and absent.
     async fn layer(
         &self,
-        ValuesLayer { kind, name, key, target, optional, .. }: &ValuesLayer,
-        reader: &mut YamlReader,
-    ) -> Result<Option<LayerContent>, ReleaseError> {
+        ValuesLayer { kind, name, key, optional, .. }: &ValuesLayer,
+    ) -> Result<Option<Vec<u8>>, ReleaseError> {
         let keys = self.keys(*kind, self.subject.namespace(), name).await?;
-        let Some(bytes) = keys.as_ref().and_then(|keys| keys.get(key)) else {
-            let lack = if keys.is_some() {
-                format!("has no key {key:?}")
-            } else {
-                "does not exist".into()
-            };
-            let message = format!("sync.valuesFrom: {kind} {name} {lack}; add it, or set optional");
-            return if *optional { Ok(None) } else { Err(message.into()) };
+        let lack = match &keys {
+            Some(keys) if let Some(bytes) = keys.get(key) => return Ok(Some(bytes.clone())),
+            _ if *optional => return Ok(None),
+            Some(_) => format!("has no key {key:?}"),
+            None => "does not exist".into(),
         };
-        let content = match target {
-            Some(_) => String::from_utf8(bytes.clone())
-                .map(LayerContent::Text)
-                .map_err(|_| BadValuesFile::NoText),
-            None => values_file(reader, bytes),
-        };
-        Ok(Some(
-            content
-                .map_err(|why| format!("sync.valuesFrom: key {key:?} of {kind} {name} {why}"))?,
-        ))
+        Err(format!("sync.valuesFrom: {kind} {name} {lack}; add it, or set optional").into())
     }
 
     /// The first place that works wins.
@@ -106,7 +96,7 @@ impl InputReader<'_> {
                 let fetched = if place.is_local() && !self.allows_local_files {
                     Err(ChartError::LocalFile)
                 } else {
-                    self.charts.get(chart_request).await
+                    external(Box::pin(self.charts.get(chart_request))).await
                 };
                 match fetched {
                     Ok(chart) if chart.contents.reads_files && !self.allows_local_files => errors.push(format!(
@@ -192,6 +182,25 @@ impl InputReader<'_> {
             )
         }))
     }
+}
+
+/// `files` has the content of each of the layers.
+fn values(declared: &DeclaredRelease, files: Vec<Option<Vec<u8>>>) -> Result<Values, ReleaseError> {
+    let (mut layers, mut reader) = (vec![], YamlReader::lenient(LARGEST_VALUES_MIB));
+    for (layer @ ValuesLayer { kind, name, key, target, .. }, file) in
+        declared.layers.iter().zip(files)
+    {
+        let Some(bytes) = file else { continue };
+        let content = match target {
+            Some(_) => {
+                String::from_utf8(bytes).map(LayerContent::Text).or(Err(BadValuesFile::NoText))
+            }
+            None => values_file(&mut reader, &bytes),
+        };
+        let place = |why| format!("sync.valuesFrom: key {key:?} of {kind} {name} {why}");
+        layers.push((layer, content.map_err(place)?));
+    }
+    Ok(Values::new(declared, layers)?)
 }
 
 fn values_file(reader: &mut YamlReader, bytes: &[u8]) -> Result<LayerContent, BadValuesFile> {

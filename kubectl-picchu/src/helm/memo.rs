@@ -4,11 +4,12 @@ use std::{
     collections::HashMap,
     hash::Hash,
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::Instant};
 
-type MemoEntry<T, E> = Arc<OnceCell<Result<T, E>>>;
+type MemoEntry<T, E> = Arc<OnceCell<(Result<T, E>, Instant)>>;
 
 /// It remembers failures too, so that a dead server costs one time limit and not one a release.
 /// moka would drop its values at some later time, and these own temporary folders.
@@ -28,11 +29,13 @@ impl<K: Eq + Hash, T: Clone, E: Clone> Memo<K, T, E> {
     ) -> Result<T, E> {
         let slot =
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        slot.get_or_init(|| work).await.clone()
+        slot.get_or_init(async || (work.await, Instant::now())).await.0.clone()
     }
 
-    pub(super) fn forget_failures(&mut self) {
-        let slots = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        slots.retain(|_, slot| slot.get().is_some_and(Result::is_ok));
+    pub(super) fn forget_failures(&self, older_than: Duration) {
+        let is_old =
+            |(result, at): &(Result<T, E>, Instant)| result.is_err() && at.elapsed() > older_than;
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.retain(|_, slot| !slot.get().is_some_and(is_old));
     }
 }

@@ -8,7 +8,7 @@ use picchu::{
         ReleaseHistory, ReleaseState, ReleaseSubject, RemovalState, after_uninstall, lease_id,
     },
 };
-use picchu_engine::{Connection, Discovery, RequestError};
+use picchu_engine::{Connection, Discovery, RequestError, external};
 use tokio::sync::OnceCell;
 
 use super::{
@@ -129,10 +129,13 @@ impl<'a> ReleaseObserver<'a> {
         let redacted = |fault: RequestError| {
             RequestError::Failed(format!("{:.2000}", redactor.text(&fault.to_string())))
         };
-        let first = preview.render(&rendering).await.map_err(redacted)?;
+        let first = external(Box::pin(preview.render(&rendering))).await.map_err(redacted)?;
         state.compare(&first, &first);
         if !state.patched.is_empty() {
-            state.compare(&first, &preview.render(&rendering).await.map_err(redacted)?);
+            state.compare(
+                &first,
+                &external(Box::pin(preview.render(&rendering))).await.map_err(redacted)?,
+            );
         }
         Ok(())
     }

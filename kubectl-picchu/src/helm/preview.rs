@@ -11,6 +11,7 @@ use picchu_engine::{Connection, RequestError, diff};
 use serde_json::Value;
 
 use super::{
+    blocking::blocking,
     objects::ReleaseObjects,
     program::{Capabilities, HelmCall, success},
     stored::{self, StoredRelease},
@@ -40,11 +41,15 @@ impl Preview<'_> {
             {
                 StoredRelease::of_manifest(self.template(rendering, false).await?)
             }
-            output => stored::parse(&output?.out).map_err(|why| {
-                RequestError::Failed(format!("the release that helm has printed {why}"))
-            })?,
+            output => {
+                let printed = output?.out;
+                blocking(move || stored::parse(&printed)).await.map_err(|why| {
+                    RequestError::Failed(format!("the release that helm has printed {why}"))
+                })?
+            }
         };
-        release.objects(self.objects.release).map_err(RequestError::failed)
+        let owner = self.objects.release.clone();
+        blocking(move || release.objects(&owner)).await.map_err(RequestError::failed)
     }
 
     async fn template(

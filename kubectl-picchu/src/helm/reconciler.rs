@@ -7,18 +7,18 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::ConfigMap;
 use picchu::{
     Action, ObjectId, Outcome, Plan, ReadError,
     helm::{
-        self, HelmIntent, HelmPurpose, HelmRelease, HelmSnapshot, RECORDS, ReleaseFacts,
-        ReleaseHistory, ReleaseSubject,
+        self, HelmIntent, HelmPurpose, HelmRelease, HelmSnapshot, ReleaseFacts, ReleaseHistory,
+        ReleaseSubject,
     },
     keys,
 };
 use picchu_engine::{
-    CONCURRENT_READS, Connection, EffectExecutor, PlanReport, Reconciler, ReconcilerHooks,
-    RequestError, Scope, Trigger, Trust,
+    CONCURRENT_READS, Connection, EffectExecutor, Key, KeyedReconciler, PlanReport, Reconciler,
+    ReconcilerHooks, RequestError, Scope, Trigger, Trust,
 };
 
 use super::{
@@ -27,6 +27,7 @@ use super::{
     declarations::InstalledCrd,
     executor::HelmExecutor,
     file_source::FileSource,
+    keyed::{self, ByRelease},
     observer::ReleaseObserver,
     records::{self, Histories},
     release_list::{ReleaseEntry, ReleaseList},
@@ -58,7 +59,7 @@ pub(crate) struct HelmReconciler {
     pick: ReleaseSource,
     intent: HelmIntent,
     options: Options,
-    charts: ChartFetcher,
+    charts: Arc<ChartFetcher>,
     executor: Arc<HelmExecutor>,
     /// Whether to leave the releases to Open Cluster Management, if the CRD is its own.
     pub spares_ocm: bool,
@@ -78,9 +79,67 @@ pub(crate) struct HelmObservation {
 
 impl HelmReconciler {
     pub(crate) fn new(pick: ReleaseSource, intent: HelmIntent, options: Options) -> Self {
-        let charts = ChartFetcher::new(options.cache.clone());
+        let charts = ChartFetcher::new(options.cache.clone()).into();
         let executor = HelmExecutor::new(options.helm.clone(), options.max_concurrent).into();
         Self { pick, intent, options, charts, executor, spares_ocm: false, was_settled: false }
+    }
+
+    /// One for other stored releases. It shares the charts and the executor.
+    pub(super) fn within(&self, scope: Scope) -> Self {
+        Self {
+            pick: ReleaseSource::Stored(scope),
+            options: self.options.clone(),
+            charts: self.charts.clone(),
+            executor: self.executor.clone(),
+            was_settled: false,
+            ..*self
+        }
+    }
+
+    pub(super) fn renew_charts(&mut self) {
+        self.charts = self.charts.renewed();
+    }
+
+    /// Its controller may be running, and two must never work on one object.
+    pub(super) async fn check_crd(&self, connection: &Connection) -> Result<(), RequestError> {
+        if self.spares_ocm && InstalledCrd::of(connection).await? == InstalledCrd::Ocm {
+            let why = "the CRD is Open Cluster Management's; name the kind to sync them";
+            return Err(RequestError::Failed(why.into()));
+        }
+        Ok(())
+    }
+
+    /// Its scope, if that is one key of a controller.
+    fn key(&self) -> Option<&Scope> {
+        match &self.pick {
+            ReleaseSource::Stored(scope) if scope.is_key() => Some(scope),
+            ReleaseSource::Stored(_) | ReleaseSource::Files(_) => None,
+        }
+    }
+
+    /// Adds what a key depends on. Status would not show that a dependency's values have just changed
+    /// too, or that the dependencies form a circle.
+    async fn look_at_dependencies(
+        &self,
+        connection: &Connection,
+        scope: &Scope,
+        snapshot: &mut HelmSnapshot,
+    ) -> Result<(), RequestError> {
+        let is_due =
+            |(_, facts): &(_, _)| matches!(facts, ReleaseFacts::Present(it) if !it.is_current());
+        if !snapshot.subjects.iter().any(is_due) {
+            return Ok(());
+        }
+        let mut seen = HashSet::<_>::from_iter(scope.id::<HelmRelease>());
+        while let Some(id) = snapshot.others.keys().find(|id| seen.insert((*id).clone())) {
+            let key = Key::from(id);
+            if scope.reaches(&key) {
+                let found = self.within(scope.of_key(&key)).look(connection).await?.snapshot;
+                snapshot.subjects.extend(found.subjects);
+                snapshot.others.extend(found.others);
+            }
+        }
+        Ok(())
     }
 
     async fn look(&mut self, connection: &Connection) -> Result<HelmObservation, RequestError> {
@@ -142,13 +201,17 @@ impl HelmReconciler {
         };
         let mut list =
             ReleaseList::of_scope(connection, scope, histories, self.intent.purpose).await?;
-        let missed = scope.id::<HelmRelease>().filter(|_| list.is_empty() && !self.was_settled);
+        let missed =
+            scope.expected::<HelmRelease>().filter(|_| list.is_empty() && !self.was_settled);
         list.plans.extend(missed.map(Plan::not_found));
         Ok(list)
     }
 
     /// `None` if the caller may not list them.
-    async fn histories(&self, connection: &Connection) -> Result<Option<Histories>, RequestError> {
+    pub(super) async fn histories(
+        &self,
+        connection: &Connection,
+    ) -> Result<Option<Histories>, RequestError> {
         let listed = match &self.pick {
             ReleaseSource::Stored(Scope { namespace, name, .. }) => {
                 records::histories(connection, namespace.as_deref(), name.as_deref()).await
@@ -207,12 +270,12 @@ impl Reconciler for HelmReconciler {
     type Snapshot = HelmObservation;
 
     async fn observe(&mut self, connection: &Connection) -> Result<HelmObservation, RequestError> {
-        // Its controller may be running, and two must never work on one object.
-        if self.spares_ocm && InstalledCrd::of(connection).await? == InstalledCrd::Ocm {
-            let why = "the CRD is Open Cluster Management's; name the kind to sync them";
-            return Err(RequestError::Failed(why.into()));
+        self.check_crd(connection).await?;
+        let mut observed = self.look(connection).await?;
+        if let Some(scope) = self.key() {
+            Box::pin(self.look_at_dependencies(connection, scope, &mut observed.snapshot)).await?;
         }
-        self.look(connection).await
+        Ok(observed)
     }
 
     fn plan(
@@ -221,6 +284,9 @@ impl Reconciler for HelmReconciler {
         now: Timestamp,
     ) -> Result<Vec<Plan>, RequestError> {
         let mut plans = helm::plan(&observed.snapshot, now);
+        if let Some(own) = self.key().and_then(Scope::id::<HelmRelease>) {
+            plans.retain(|plan| plan.subject == own);
+        }
         for plan in &mut plans {
             plan.stages
                 .splice(..0, observed.not_stored.get(&plan.subject).map(|it| vec![it.clone()]));
@@ -236,15 +302,14 @@ impl ReconcilerHooks for HelmReconciler {
 
     fn triggers(&self) -> Vec<Trigger> {
         let ReleaseSource::Stored(scope) = &self.pick else { return vec![] };
-        let namespace = scope.namespace.as_deref();
-        let mut triggers = vec![
-            Trigger::on::<HelmRelease>(namespace).of_spec(),
-            Trigger::on::<Secret>(namespace).labelled(RECORDS),
-            Trigger::on::<Secret>(namespace).if_read(),
-            Trigger::on::<ConfigMap>(namespace).if_read(),
-        ];
-        triggers.extend(namespace.is_none().then(Trigger::on_trust));
-        triggers
+        keyed::triggers(scope)
+    }
+
+    fn by_key(&self) -> Option<Box<dyn KeyedReconciler>> {
+        let ReleaseSource::Stored(scope @ Scope { name: None, .. }) = &self.pick else {
+            return None;
+        };
+        Some(Box::new(ByRelease { scope: scope.clone(), whole: self.within(scope.clone()).into() }))
     }
 
     /// A step that fails is told of in the next pass's status.
@@ -261,10 +326,10 @@ impl ReconcilerHooks for HelmReconciler {
     }
 
     fn rest(&mut self) {
-        self.charts.rest();
+        self.renew_charts();
         // What a forced run has deployed is what keeps it from deploying that again.
         if !self.intent.force {
-            self.executor.forget();
+            self.executor.forget(self.key().and_then(Scope::id::<HelmRelease>).as_ref());
         }
     }
 }

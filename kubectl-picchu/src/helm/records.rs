@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::PartialObjectMeta;
 use picchu::{
-    Change, ObjectId,
+    Change, NameSyntax, ObjectId,
     helm::{
         HelmHistoryEntry, HelmRelease, RECORDS, RecordHeader, RecordStatus, ReleaseHistory,
         ReleaseRecord, RenderedObject,
@@ -16,7 +16,10 @@ use picchu_engine::{CONCURRENT_READS, Connection, RequestError};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::stored::{self, RecordError, StoredRelease};
+use super::{
+    blocking::blocking,
+    stored::{self, RecordError, StoredRelease},
+};
 
 /// By the id of each release's HelmRelease.
 pub(super) type Histories = HashMap<ObjectId, ReleaseHistory>;
@@ -27,6 +30,10 @@ pub(super) async fn histories(
     namespace: Option<&str>,
     name: Option<&str>,
 ) -> Result<Histories, RequestError> {
+    // Helm labels each record with the name, so a name that is no label has none.
+    if name.is_some_and(|it| !NameSyntax::LabelName.allows(it)) {
+        return Ok(Histories::new());
+    }
     let selector = name.map_or(RECORDS.into(), |name| format!("{RECORDS},name={name}"));
     let secrets = connection.list::<PartialObjectMeta<Secret>>(namespace, Some(&selector)).await?;
     let mut releases: HashMap<_, Vec<_>> = HashMap::new();
@@ -64,17 +71,18 @@ pub(super) async fn read(
     owner: &ObjectId,
     head: &RecordHeader,
 ) -> Result<ReleaseRecord, RequestError> {
-    Ok(payload::<StoredRelease>(connection, head).await?.into_record(owner))
+    let (release, owner) = (payload::<StoredRelease>(connection, head).await?, owner.clone());
+    Ok(blocking(move || release.into_record(&owner)).await)
 }
 
 /// Helm skips a record that it cannot decode, and would so take the release for absent.
-async fn payload<T: DeserializeOwned>(
+async fn payload<T: DeserializeOwned + Send + 'static>(
     connection: &Connection,
     head: &RecordHeader,
 ) -> Result<T, RequestError> {
     let secret: Secret = connection.get(&head.id).await?.ok_or(RequestError::Overtaken)?;
-    let data = secret.data.as_ref().and_then(|data| data.get("release"));
-    data.ok_or(RecordError::Damaged).and_then(stored::decode).map_err(|why| {
+    let data = secret.data.and_then(|mut data| data.remove("release"));
+    blocking(|| stored::decode(&data.ok_or(RecordError::Damaged)?)).await.map_err(|why| {
         let (record, revision) = (&head.id, head.revision);
         RequestError::Failed(format!(
             "the record of revision {revision} {why}; restore {record}, or delete it"

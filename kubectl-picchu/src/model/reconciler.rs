@@ -1,24 +1,26 @@
 //! One pass over ModelPackagings: which there are, and what the planner needs to know of each.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use picchu::{
-    Listed, ModelSettings, ObjectId, Plan, keys,
+    Listed, ModelSettings, ObjectId, Plan, Requeue,
     model::{
-        self, ModelPackaging, PackagingCommand, PackagingIntegration, PackagingSnapshot,
-        PackagingSubject, RunKind, StartError, TaskRun,
+        self, ModelPackaging, PackagingCommand, PackagingSnapshot, PackagingSubject, RunKind,
+        StartError,
     },
 };
 use picchu_engine::{
-    CONCURRENT_READS, Connection, PlanReport, Reconciler, ReconcilerHooks, RequestError, Scope,
-    Trigger,
+    CONCURRENT_READS, Connection, KeyedReconciler, PlanReport, Reconciler, ReconcilerHooks,
+    RequestError, Scope, Trigger,
 };
 
-use super::{inputs, runs};
+use super::{inputs, keyed::ByPackaging, runs};
+
+/// A controller hears at once that a run has ended. It looks so often at a pod that may be stuck.
+const WATCHED_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct PackagingReconciler {
     scope: Scope,
@@ -45,6 +47,10 @@ impl PackagingReconciler {
         command: Option<PackagingCommand>,
     ) -> Self {
         Self { scope, trust_authors, command, runner: None, refusals: HashMap::new() }
+    }
+
+    fn split(&self) -> ByPackaging {
+        ByPackaging { scope: self.scope.clone(), trust_authors: self.trust_authors }
     }
 
     async fn survey(
@@ -84,7 +90,7 @@ impl Reconciler for PackagingReconciler {
         let Listed { objects, unreadable } = self.scope.read::<ModelPackaging>(connection).await?;
         let mut others = Vec::from_iter(unreadable.iter().map(Plan::unreadable));
         if objects.is_empty() {
-            others.extend(self.scope.id::<ModelPackaging>().map(Plan::not_found));
+            others.extend(self.scope.expected::<ModelPackaging>().map(Plan::not_found));
             return Ok(PackagingObservation { others, ..PackagingObservation::default() });
         }
         let runner = match self.runner {
@@ -94,7 +100,7 @@ impl Reconciler for PackagingReconciler {
         let (settings, trust, mut runs) = tokio::try_join!(
             connection.settings(),
             self.scope.trust(connection, self.trust_authors),
-            runs::list(connection, self.scope.namespace.as_deref(), runner)
+            runs::list(connection, self.scope.namespace.as_deref(), runner, &objects)
         )?;
         let subjects = objects.into_iter().map(|packaging| {
             let confined = trust.confines(packaging.metadata.namespace.as_deref());
@@ -123,22 +129,23 @@ impl Reconciler for PackagingReconciler {
         observed: &PackagingObservation,
         now: Timestamp,
     ) -> Result<Vec<Plan>, RequestError> {
-        Ok([model::plan(&observed.snapshot, now), observed.others.clone()].concat())
+        let mut plans = model::plan(&observed.snapshot, now);
+        for plan in plans.iter_mut().filter(|_| self.scope.is_key()) {
+            if let Requeue::After(pause) = &mut plan.requeue {
+                *pause = WATCHED_PAUSE.max(*pause);
+            }
+        }
+        Ok([plans, observed.others.clone()].concat())
     }
 }
 
 impl ReconcilerHooks for PackagingReconciler {
     fn triggers(&self) -> Vec<Trigger> {
-        let namespace = self.scope.namespace.as_deref();
-        let mut triggers = vec![
-            Trigger::on::<ModelPackaging>(namespace).of_spec(),
-            Trigger::on::<PackagingIntegration>(namespace).if_read(),
-            Trigger::on::<model::Connection>(namespace).if_read(),
-            Trigger::on::<Job>(namespace).labelled(keys::PACKAGING),
-            Trigger::on::<TaskRun>(namespace).labelled(keys::PACKAGING),
-        ];
-        triggers.extend(namespace.is_none().then(Trigger::on_trust));
-        triggers
+        self.split().triggers()
+    }
+
+    fn by_key(&self) -> Option<Box<dyn KeyedReconciler>> {
+        (self.scope.name.is_none() && self.command.is_none()).then(|| Box::new(self.split()) as _)
     }
 
     /// A refusal is told of in the next pass's status, and tried again in the next burst.

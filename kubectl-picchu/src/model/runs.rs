@@ -25,11 +25,16 @@ pub(super) async fn list(
     connection: &Connection,
     namespace: Option<&str>,
     runner: RunKind,
+    packagings: &[ModelPackaging],
 ) -> Result<HashMap<String, Vec<Run>>, RequestError> {
-    let jobs = connection.list::<Job>(namespace, Some(keys::PACKAGING)).await?.whole()?;
+    let selector = match packagings {
+        [one] => format!("{}={}", keys::PACKAGING, one.uid().unwrap_or_default()),
+        _ => keys::PACKAGING.into(),
+    };
+    let jobs = connection.list::<Job>(namespace, Some(&selector)).await?.whole()?;
     let tasks = match runner {
         RunKind::TaskRun => {
-            connection.list::<TaskRun>(namespace, Some(keys::PACKAGING)).await?.whole()?
+            connection.list::<TaskRun>(namespace, Some(&selector)).await?.whole()?
         }
         RunKind::Job => vec![],
     };
@@ -76,9 +81,8 @@ pub(crate) async fn locate(
     connection: &Connection,
     packaging: ModelPackaging,
 ) -> Result<Option<(Run, Option<Pod>)>, RequestError> {
-    let mut all =
-        list(connection, packaging.metadata.namespace.as_deref(), runner(connection).await?)
-            .await?;
+    let (namespace, runner) = (packaging.metadata.namespace.as_deref(), runner(connection).await?);
+    let mut all = list(connection, namespace, runner, std::slice::from_ref(&packaging)).await?;
     let runs = packaging.uid().and_then(|uid| all.remove(&uid)).unwrap_or_default();
     let subject = PackagingSubject::new(packaging, false, runs);
     let Some(run) = subject.run() else { return Ok(None) };

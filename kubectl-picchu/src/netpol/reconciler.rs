@@ -1,6 +1,9 @@
 //! Gathering the facts that a sync of owned policies needs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -20,6 +23,9 @@ use picchu_engine::{
 
 use super::owners;
 
+/// An idle controller pauses so long for each object that a pass reads, so that its cost does not grow.
+const PAUSE_PER_OBJECT: Duration = Duration::from_millis(300);
+
 /// What the caller allows.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PolicyIntent {
@@ -33,18 +39,20 @@ pub(crate) struct PolicyReconciler {
     scope: Scope,
     intent: PolicyIntent,
     failed_writes: HashMap<ObjectId, (Outcome, String)>,
+    /// How many policies and namespaces the last pass has read.
+    size: usize,
 }
 
 impl PolicyReconciler {
     pub(crate) fn new(scope: Scope, intent: PolicyIntent) -> Self {
-        Self { scope, intent, failed_writes: HashMap::new() }
+        Self { scope, intent, failed_writes: HashMap::new(), size: 0 }
     }
 
     async fn sets(
         &self,
         connection: &Connection,
     ) -> Result<Listed<NetworkPolicySet>, RequestError> {
-        let Scope { namespace, name, selector } = &self.scope;
+        let Scope { namespace, name, selector, .. } = &self.scope;
         let mut sets: Listed<NetworkPolicySet> =
             match connection.list(namespace.as_deref(), selector.as_deref()).await {
                 // Policies of other owners need no CRD.
@@ -97,7 +105,7 @@ impl Reconciler for PolicyReconciler {
     type Snapshot = PolicySnapshot;
 
     async fn observe(&mut self, connection: &Connection) -> Result<PolicySnapshot, RequestError> {
-        let Scope { namespace: home, name, selector } = &self.scope;
+        let Scope { namespace: home, name, selector, .. } = &self.scope;
         let mut snapshot = PolicySnapshot {
             home: home.clone(),
             only_sets: name.is_some() || selector.is_some(),
@@ -118,6 +126,7 @@ impl Reconciler for PolicyReconciler {
             Err(fault) => return Err(fault),
         }
         snapshot.sets = self.sets(connection).await?;
+        self.size = snapshot.policies.len() + snapshot.namespaces.as_ref().map_or(0, BTreeMap::len);
         let others = snapshot.other_owners();
         if !others.is_empty() {
             let discovery = &Discovery::of(connection).await?;
@@ -155,6 +164,10 @@ impl ReconcilerHooks for PolicyReconciler {
             Trigger::on::<NetworkPolicy>(None),
             Trigger::on::<Namespace>(None),
         ]
+    }
+
+    fn resync_pause(&self) -> Duration {
+        PAUSE_PER_OBJECT.saturating_mul(self.size.try_into().unwrap_or(u32::MAX))
     }
 
     /// A write that fails is told of in the next pass's status, and tried again in the next burst.

@@ -18,7 +18,9 @@ use picchu::{
     ObjectId, ReadError, decode, keys,
     revision::{InventoryRequest, RawInventory, ServedApis, router_references, served_apis},
 };
-use picchu_engine::{CONCURRENT_READS, Connection, Discovery, ListOptions, RequestError};
+use picchu_engine::{
+    CONCURRENT_READS, Connection, Discovery, Freshness, ListOptions, RequestError,
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -34,11 +36,12 @@ type RawObjects = Vec<(Arc<ApiResource>, Box<RawValue>)>;
 type References = HashMap<ObjectId, (Arc<ApiResource>, Box<RawValue>)>;
 
 /// A cluster that has answered.
+#[derive(Clone)]
 pub(super) struct ClusterClient {
     pub connection: Connection,
     /// As major.minor.
     pub version: String,
-    discovery: Discovery,
+    discovery: Arc<Discovery>,
     apis: Arc<ServedApis>,
 }
 
@@ -84,7 +87,11 @@ impl ClusterClient {
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(Self { connection, version, discovery, apis: apis.into() })
+        Ok(Self { connection, version, discovery: discovery.into(), apis: apis.into() })
+    }
+
+    pub(super) fn with_freshness(&self, freshness: Freshness) -> Self {
+        Self { connection: self.connection.with_freshness(freshness), ..self.clone() }
     }
 
     /// A result for each inventory request. It stops at the cluster's first silence.

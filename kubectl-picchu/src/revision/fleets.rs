@@ -12,7 +12,7 @@ use picchu::{
     ClusterId, ObjectId, ReadError,
     revision::{Cluster, InventoryRequest, RawInventory},
 };
-use picchu_engine::{ClusterConnections, Connection, RequestError};
+use picchu_engine::{ClusterConnections, Connection, Freshness, Limiter, RequestError};
 use tokio::time::{Instant, timeout};
 
 use super::{cluster_client::ClusterClient, connector::ClusterConnector};
@@ -23,6 +23,8 @@ pub(super) const RENEWAL: Duration = Duration::from_mins(1);
 const RESPITE: Duration = Duration::from_secs(20);
 /// Reading a cluster may take as long as so many of its slowest answers.
 const REQUESTS_IN_A_ROW: u32 = 6;
+/// So many runs may read one other cluster at once.
+const VISITS_AT_ONCE: usize = 8;
 
 /// The connections of a run. A clone shares them.
 #[derive(Clone, Default)]
@@ -30,6 +32,7 @@ pub(super) struct FleetReader {
     connector: ClusterConnector,
     /// `None` is the current cluster, which the fleets `local` of all namespaces share.
     links: Arc<Mutex<HashMap<Option<ClusterId>, CachedClient>>>,
+    limiter: Limiter<ClusterId, VISITS_AT_ONCE>,
     remotes: ClusterConnections,
 }
 
@@ -40,7 +43,12 @@ type ClusterVersion = (Option<String>, Option<i64>);
 struct CachedClient {
     made_for: Option<ClusterVersion>,
     expires: Instant,
-    cluster_client: Result<Arc<ClusterClient>, ClusterError>,
+    cluster_client: Result<ClusterClient, ClusterError>,
+}
+
+enum Age {
+    Fresh,
+    Expired,
 }
 
 /// Why a cluster was not read.
@@ -87,9 +95,13 @@ impl FleetReader {
                 .or_default()
                 .push(request);
         }
-        let visits = by_cluster
-            .iter()
-            .map(|(key, inventory_requests)| self.visit(home, key.as_ref(), inventory_requests));
+        let visits = by_cluster.iter().map(async |(id, requests)| {
+            let visit = Box::pin(self.visit(home, id.as_ref(), requests));
+            match id {
+                Some(id) => self.limiter.run(id.clone(), visit).await,
+                None => visit.await,
+            }
+        });
         let visits = join_all(Vec::from_iter(visits)).await;
 
         let mut findings = FleetObservation::default();
@@ -126,12 +138,9 @@ impl FleetReader {
         inventory_requests: &[&InventoryRequest<'_>],
     ) -> (CachedClient, Vec<Result<RawInventory, ReadError>>) {
         let cluster = inventory_requests.first().and_then(|request| request.object);
-        let made_for = cluster.map(|it| (it.uid(), it.metadata.generation));
-        let link = match self.claim(id, made_for.as_ref()) {
-            Some(link) => link,
-            None => self.remember(id, CachedClient::new(made_for, self.open(home, cluster).await)),
-        };
-        let Ok(client) = link.cluster_client.clone() else { return (link, vec![]) };
+        let link = self.link(home, id, cluster).await;
+        let Ok(client) = &link.cluster_client else { return (link, vec![]) };
+        let client = client.with_freshness(home.freshness());
         // Each request has a limit, but a list need never end.
         let limit = cluster
             .map_or(Duration::MAX, |_| self.connector.timeout().saturating_mul(REQUESTS_IN_A_ROW));
@@ -148,22 +157,46 @@ impl FleetReader {
         }
     }
 
-    /// What is known of a cluster, or `None` if the caller is to find out anew. Meanwhile the others go
-    /// on with what was known, so that only one of them waits for a cluster that is silent.
+    /// What is known of a cluster, found out anew if that is too old.
+    async fn link(
+        &self,
+        home: &Connection,
+        id: Option<&ClusterId>,
+        cluster: Option<&Cluster>,
+    ) -> CachedClient {
+        let made_for = cluster.map(|it| (it.uid(), it.metadata.generation));
+        let silent = match self.claim(id, made_for.as_ref()) {
+            Some((link, Age::Fresh)) => return link,
+            Some((link, Age::Expired)) => Some(link).filter(CachedClient::is_silent),
+            None => None,
+        };
+        let (reader, home, id, cluster) =
+            (self.clone(), home.clone(), id.cloned(), cluster.cloned());
+        let renewal = Box::pin(async move {
+            let opened = reader.open(&home, cluster.as_ref()).await;
+            reader.remember(id.as_ref(), CachedClient::new(made_for, opened))
+        });
+        let Some(link) = silent else { return renewal.await };
+        // It is likely to be silent still, and a rollback in the other clusters must not wait for that.
+        tokio::spawn(renewal);
+        link
+    }
+
+    /// Only one caller is told that a link has expired. The others go on with it meanwhile.
     fn claim(
         &self,
         id: Option<&ClusterId>,
         made_for: Option<&ClusterVersion>,
-    ) -> Option<CachedClient> {
+    ) -> Option<(CachedClient, Age)> {
         let (mut links, now) =
             (self.links.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
         links.retain(|_, link| now < link.expires + RENEWAL);
         let link = links.get_mut(&id.cloned()).filter(|it| it.made_for.as_ref() == made_for)?;
         if now < link.expires {
-            return Some(link.clone());
+            return Some((link.clone(), Age::Fresh));
         }
         *link = CachedClient::new(link.made_for.clone(), link.cluster_client.clone());
-        None
+        Some((link.clone(), Age::Expired))
     }
 
     fn remember(&self, id: Option<&ClusterId>, link: CachedClient) -> CachedClient {
@@ -175,18 +208,24 @@ impl FleetReader {
         &self,
         home: &Connection,
         cluster: Option<&Cluster>,
-    ) -> Result<Arc<ClusterClient>, ClusterError> {
+    ) -> Result<ClusterClient, ClusterError> {
+        // It outlives the pass that opens it.
+        let home = &home.with_freshness(Freshness::Live);
         let unusable =
             |error| ClusterError { cause: ReadError::new(error), down: false, slow: false };
         let connection = self.connector.connect(home, cluster).await.map_err(unusable)?;
-        Ok(Arc::new(ClusterClient::open_client(connection).await?))
+        Ok(ClusterClient::open_client(connection).await?)
     }
 }
 
 impl CachedClient {
+    fn is_silent(&self) -> bool {
+        self.cluster_client.as_ref().is_err_and(|error| error.slow)
+    }
+
     fn new(
         made_for: Option<ClusterVersion>,
-        cluster_client: Result<Arc<ClusterClient>, ClusterError>,
+        cluster_client: Result<ClusterClient, ClusterError>,
     ) -> Self {
         let life = match &cluster_client {
             Ok(_) => RENEWAL,

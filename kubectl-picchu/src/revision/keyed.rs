@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::{
     apps::v1::ReplicaSet,
     core::v1::{ConfigMap, Namespace, Pod},
+    discovery::v1::EndpointSlice,
 };
-use kube::{Resource, core::ObjectMeta};
+use kube::core::{ApiResource, ObjectMeta};
 use picchu::{
     ObjectId, Plan, Requeue, keys,
     revision::{self, Cluster, ReleaseManager, Revision, RolloutSnapshot},
@@ -21,7 +22,12 @@ use picchu_engine::{
     Reconciler, ReconcilerHooks, RequestError, Scope, Trigger,
 };
 
-use super::{metrics, reconciler::RolloutReconciler, scope::RolloutScope};
+use super::{
+    listing::AppNames,
+    metrics,
+    reconciler::RolloutReconciler,
+    scope::{AppKeys, RolloutScope},
+};
 
 /// A [`RolloutReconciler`] that a run without end can split by app.
 pub(crate) struct Rollouts {
@@ -43,9 +49,9 @@ impl Workloads {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn trigger<K: Resource<DynamicType = ()>>(&self) -> Trigger {
+    fn trigger(&self, kind: ApiResource) -> Trigger {
         let workloads = self.clone();
-        Trigger::on::<K>(None).labelled(keys::TARGET).affecting(move |object| {
+        Trigger::on_kind(kind, None).labelled(keys::APP).affecting(move |object| {
             let key = workloads.all().get(&Key::from_label(object, keys::APP)).cloned();
             key.map_or(Affected::Nothing, Affected::Key)
         })
@@ -66,6 +72,7 @@ impl Reconciler for Rollouts {
         if self.is_part {
             let key =
                 |id: &ObjectId, app: &str| Key::new(id.namespace.clone().unwrap_or_default(), app);
+            // It names the ReleaseManagers that do not exist yet, too.
             for request in revision::read_plan(&snapshot).inventory_requests {
                 let key = key(&request.manager, &request.app);
                 self.workloads.all().insert(Key::new(request.namespace, request.app), key.clone());
@@ -115,7 +122,8 @@ impl ReconcilerHooks for Rollouts {
         let mut template = self.reconciler.clone();
         // The apps' namespaces are any, so only a caller with rights in all can watch their pods.
         template.intent.is_watching = scope.namespace.is_none();
-        Some(Box::new(ByApp { template, scope: scope.clone(), workloads: Workloads::default() }))
+        let (names, workloads) = <_>::default();
+        Some(Box::new(ByApp { template, scope: scope.clone(), names, workloads }))
     }
 
     fn key_of(&self, object: &ObjectId) -> Option<Key> {
@@ -126,7 +134,21 @@ impl ReconcilerHooks for Rollouts {
 struct ByApp {
     template: RolloutReconciler<'static>,
     scope: Scope,
+    names: AppNames,
     workloads: Workloads,
+}
+
+impl ByApp {
+    fn part(&self, keys: &[Key], known: Option<AppNames>) -> Box<dyn AnyReconciler> {
+        let mut reconciler = self.template.clone();
+        reconciler.scope = RolloutScope::Apps(AppKeys {
+            namespace: keys.first().map(|key| key.namespace.clone()).unwrap_or_default(),
+            names: keys.iter().map(|key| key.name.clone()).collect(),
+            selector: self.scope.selector.clone(),
+            known,
+        });
+        Box::new(Rollouts { is_part: true, workloads: self.workloads.clone(), ..reconciler.into() })
+    }
 }
 
 impl KeyedReconciler for ByApp {
@@ -150,36 +172,40 @@ impl KeyedReconciler for ByApp {
         })
     }
 
-    fn of(&self, keys: &[Key]) -> Box<dyn AnyReconciler> {
-        let mut reconciler = self.template.clone();
-        reconciler.scope = RolloutScope::Apps {
-            namespace: keys.first().map(|key| key.namespace.clone()).unwrap_or_default(),
-            names: keys.iter().map(|key| key.name.clone()).collect(),
-            selector: self.scope.selector.clone(),
-        };
-        Box::new(Rollouts { is_part: true, workloads: self.workloads.clone(), ..reconciler.into() })
+    fn of(&self, key: &Key) -> Box<dyn AnyReconciler> {
+        self.part(std::slice::from_ref(key), Some(self.names.clone()))
     }
 
-    /// A pause or an abort is in a Revision's status, so every change to one counts.
+    fn of_batch(&self, keys: &[Key]) -> Option<Box<dyn AnyReconciler>> {
+        Some(self.part(keys, None))
+    }
+
+    /// A pause, an abort and a rollback are in status, so every change to an app's objects counts.
     fn triggers(&self) -> Vec<Trigger> {
         let namespace = self.scope.namespace.as_deref();
         let own_app = |object: &ObjectMeta| Affected::Key(Key::from_label(object, keys::APP));
-        let revisions = Trigger::on::<Revision>(namespace).affecting(own_app);
+        let shard = self.scope.selector.as_deref().unwrap_or_default();
         let mut triggers = vec![
-            revisions.labelled(self.scope.selector.as_deref().unwrap_or_default()),
-            Trigger::on::<ReleaseManager>(namespace).of_spec().affecting(own_app),
+            Trigger::on::<Revision>(namespace)
+                .labelled(shard)
+                .indexing(&self.names.revisions)
+                .affecting(own_app),
+            Trigger::on::<ReleaseManager>(namespace)
+                .indexing(&self.names.managers)
+                .affecting(own_app),
             Trigger::on::<Cluster>(namespace).of_spec(),
             Trigger::on::<ConfigMap>(Some(keys::SYSTEM_NAMESPACE)).named(keys::CONFIG_MAP),
         ];
         if namespace.is_none() {
-            triggers.extend([
-                self.workloads.trigger::<ReplicaSet>(),
-                self.workloads.trigger::<Pod>(),
-                Trigger::on::<Namespace>(None)
-                    .labelled(keys::DELIVERY_NAMESPACE)
-                    .affecting(deployed_into),
-                Trigger::on_trust(),
-            ]);
+            let built_in = [
+                ApiResource::erase::<ReplicaSet>(&()),
+                ApiResource::erase::<Pod>(&()),
+                ApiResource::erase::<EndpointSlice>(&()),
+            ];
+            let kinds = built_in.into_iter().chain(revision::watched_routes());
+            triggers.extend(kinds.map(|kind| self.workloads.trigger(kind)));
+            let homes = Trigger::on::<Namespace>(None).labelled(keys::DELIVERY_NAMESPACE);
+            triggers.extend([homes.affecting(deployed_into), Trigger::on_trust()]);
         }
         triggers
     }

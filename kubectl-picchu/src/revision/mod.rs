@@ -31,7 +31,7 @@ pub use metrics::{
 };
 pub(crate) use metrics::{Metrics, MetricsFlags};
 pub(crate) use reconciler::RolloutReconciler;
-pub(crate) use scope::RolloutScope;
+pub(crate) use scope::{RolloutScope, read_app_of};
 pub(crate) use steering::{
     CreateRevision, RollBackApp, SteerRevisions, StoredRollouts, UnknownApp,
 };

@@ -17,7 +17,7 @@ use picchu::{
     },
 };
 use picchu_engine::{
-    ClusterConnections, Connection, Reconciler, ReconcilerHooks, RequestError, Trigger,
+    ClusterConnections, Connection, Freshness, Reconciler, ReconcilerHooks, RequestError, Trigger,
 };
 use tokio::time::timeout;
 
@@ -25,7 +25,7 @@ use super::{
     configs::ConfigReader,
     connector::ClusterConnector,
     fleets::FleetReader,
-    metrics::{self, Metrics},
+    metrics::{self, CheckReader, Metrics},
     preflight::Preflight,
     scope::RolloutScope,
 };
@@ -42,10 +42,13 @@ pub(crate) struct RolloutReconciler<'a> {
     pub(super) intent: RolloutIntent,
     pub(super) metrics: Metrics<'a>,
     fleets: FleetReader,
+    checks: CheckReader,
     configs: ConfigReader,
     preflight: Preflight,
     /// Whether the object that the caller named has been seen in this run.
     was_found: bool,
+    /// The delivery cluster, if this pass has its configs only from the API server's cache.
+    unconfirmed: Option<Connection>,
 }
 
 impl<'a> RolloutReconciler<'a> {
@@ -55,9 +58,9 @@ impl<'a> RolloutReconciler<'a> {
         connector: ClusterConnector,
         metrics: Metrics<'a>,
     ) -> Self {
-        let (fleets, configs, preflight) =
-            (FleetReader::new(connector), <_>::default(), <_>::default());
-        Self { scope, intent, metrics, fleets, configs, preflight, was_found: false }
+        let (fleets, (checks, configs, preflight)) = (FleetReader::new(connector), <_>::default());
+        let (was_found, unconfirmed) = (false, None);
+        Self { scope, intent, metrics, fleets, checks, configs, preflight, was_found, unconfirmed }
     }
 
     /// The objects of the delivery cluster.
@@ -101,9 +104,14 @@ impl Reconciler for RolloutReconciler<'_> {
         snapshot.was_found = self.was_found;
         // Nothing from here on can fail the pass: a gap holds what needs it.
         let wanted = revision::read_plan(&snapshot);
+        // A live list of configs grows with the other apps' configs, and a rollback needs none.
+        let is_one_key = matches!(&self.scope, RolloutScope::Apps(apps) if apps.known.is_some());
+        self.unconfirmed = is_one_key.then(|| connection.clone());
+        let freshness = if is_one_key { Freshness::Cached } else { connection.freshness() };
+        let for_configs = connection.with_freshness(freshness);
         let (metrics, configs, fleets) = tokio::join!(
-            metrics::observe(source.as_deref(), &wanted),
-            self.configs.read(connection, &wanted.selectors),
+            metrics::observe(source.as_deref(), &self.checks, &wanted.health),
+            self.configs.read(&for_configs, &wanted.selectors),
             self.fleets.survey(connection, &wanted.inventory_requests)
         );
         (snapshot.metrics, snapshot.configs) = (metrics, configs);
@@ -125,6 +133,12 @@ impl Reconciler for RolloutReconciler<'_> {
             return false;
         }
         let remotes = self.remotes();
+        if let Some(home) =
+            self.unconfirmed.take().filter(|_| revision::writes_rest_on_configs(plans))
+        {
+            let selectors = revision::read_plan(snapshot).selectors;
+            snapshot.configs = self.configs.read(&home, &selectors).await;
+        }
         look_before_creating(snapshot, plans, &remotes).await;
         if self.intent.preflight {
             snapshot.rooms = self.preflight.check(plans, &remotes).await;

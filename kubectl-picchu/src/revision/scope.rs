@@ -9,7 +9,7 @@ use picchu::{
 };
 use picchu_engine::{Connection, RequestError, Scope};
 
-use super::listing;
+use super::listing::{self, AppNames};
 
 #[derive(Clone)]
 pub(crate) enum RolloutScope {
@@ -17,12 +17,18 @@ pub(crate) enum RolloutScope {
     Managers(Scope),
     /// These Revisions, of one namespace or of several.
     Exactly(Vec<ObjectId>),
-    /// A controller's keys. The empty name stands for the apps of the objects with no app's label.
-    Apps {
-        namespace: String,
-        names: HashSet<String>,
-        selector: Option<String>,
-    },
+    Apps(AppKeys),
+}
+
+/// Some of a controller's keys.
+#[derive(Clone)]
+pub(crate) struct AppKeys {
+    pub namespace: String,
+    /// The empty name stands for the apps of the objects with no app's label.
+    pub names: HashSet<String>,
+    pub selector: Option<String>,
+    /// `None` if they are to be listed.
+    pub known: Option<AppNames>,
 }
 
 impl RolloutScope {
@@ -30,7 +36,7 @@ impl RolloutScope {
     pub(super) fn namespace(&self) -> Option<&str> {
         match self {
             Self::Revisions(scope) | Self::Managers(scope) => scope.namespace.as_deref(),
-            Self::Apps { namespace, .. } => Some(namespace),
+            Self::Apps(apps) => Some(&apps.namespace),
             Self::Exactly(ids) => {
                 let first = ids.first().and_then(|id| id.namespace.as_deref());
                 first.filter(|_| ids.iter().all(|id| id.namespace.as_deref() == first))
@@ -43,7 +49,7 @@ impl RolloutScope {
         match self {
             Self::Revisions(scope) => scope.id::<Revision>(),
             Self::Managers(scope) => scope.id::<ReleaseManager>(),
-            Self::Exactly(_) | Self::Apps { .. } => None,
+            Self::Exactly(_) | Self::Apps(_) => None,
         }
     }
 
@@ -56,9 +62,7 @@ impl RolloutScope {
         let (namespace, named) = (self.namespace().map(String::from), self.named());
         let all = || listing::matching(connection, namespace.as_deref(), None);
         Ok(match self {
-            Self::Apps { namespace, names, selector } => {
-                read_apps(connection, namespace, names.clone(), selector.as_deref()).await?
-            }
+            Self::Apps(apps) => apps.read(connection).await?,
             Self::Exactly(ids) => {
                 let objects = if let [id] = &ids[..] {
                     read_app_of(connection, id).await?
@@ -94,7 +98,10 @@ impl RolloutScope {
 }
 
 /// The objects of a Revision's app. If there is no such Revision, its name is taken for an app's.
-async fn read_app_of(connection: &Connection, id: &ObjectId) -> Result<AppObjects, RequestError> {
+pub(crate) async fn read_app_of(
+    connection: &Connection,
+    id: &ObjectId,
+) -> Result<AppObjects, RequestError> {
     let namespace = id.namespace.as_deref().unwrap_or_default();
     let is_found_by_label =
         |it: &Revision| it.labels().get(keys::APP).is_none_or(|label| label == it.app());
@@ -109,32 +116,69 @@ async fn read_app_of(connection: &Connection, id: &ObjectId) -> Result<AppObject
     listing::of_apps(connection, namespace, &mut apps).await
 }
 
-async fn read_apps(
-    connection: &Connection,
-    namespace: &str,
-    names: HashSet<String>,
-    selector: Option<&str>,
-) -> Result<(AppObjects, RolloutSelection), RequestError> {
-    let mut apps = AppSelection { names, ..AppSelection::default() };
-    if apps.names.remove("") {
-        let unlabelled =
-            listing::matching(connection, Some(namespace), Some(&listing::unlabelled())).await?;
-        apps.names.extend(unlabelled.apps().map(|(_, app)| app.to_owned()));
-        apps.unreadable.extend(unlabelled.revisions.unreadable.into_iter().map(|it| it.id));
+impl AppKeys {
+    async fn read(
+        &self,
+        connection: &Connection,
+    ) -> Result<(AppObjects, RolloutSelection), RequestError> {
+        let mut apps = AppSelection { names: self.names.clone(), ..AppSelection::default() };
+        if apps.names.remove("") {
+            let unlabelled = self.unlabelled(connection).await?;
+            apps.names.extend(unlabelled.apps().map(|(_, app)| app.to_owned()));
+            apps.unreadable.extend(unlabelled.revisions.unreadable.into_iter().map(|it| it.id));
+        }
+        let objects = match self.by_name(connection, &mut apps).await? {
+            Some(objects) => objects,
+            None => listing::of_apps(connection, &self.namespace, &mut apps).await?,
+        };
+        let Some(selector) = &self.selector else {
+            return Ok((objects, RolloutSelection::Apps(apps)));
+        };
+        let picked = self.in_shard(connection, selector, &apps).await?;
+        let own = objects.apps().filter(|(_, app)| apps.names.contains(*app)).map(|(id, _)| id);
+        let picked = &picked & &own.chain(apps.unreadable.iter().cloned()).collect();
+        Ok((objects, RolloutSelection::Revisions(picked)))
     }
-    let labelled = listing::labelled(&apps);
-    let objects = listing::of_apps(connection, namespace, &mut apps).await?;
-    let Some(selector) = selector else { return Ok((objects, RolloutSelection::Apps(apps))) };
-    let mut picked = HashSet::new();
-    for label in [listing::unlabelled()].into_iter().chain(labelled) {
-        picked.extend(
-            matching_ids::<Revision>(connection, Some(namespace), &format!("{selector},{label}"))
-                .await?,
-        );
+
+    async fn by_name(
+        &self,
+        connection: &Connection,
+        apps: &mut AppSelection,
+    ) -> Result<Option<AppObjects>, RequestError> {
+        let Some(known) = &self.known else {
+            return Ok(None);
+        };
+        Box::pin(listing::by_name(connection, &self.namespace, apps, known)).await
     }
-    let own = objects.apps().filter(|(_, app)| apps.names.contains(*app)).map(|(id, _)| id);
-    let picked = &picked & &own.chain(apps.unreadable.iter().cloned()).collect();
-    Ok((objects, RolloutSelection::Revisions(picked)))
+
+    async fn unlabelled(&self, connection: &Connection) -> Result<AppObjects, RequestError> {
+        match self.by_name(connection, &mut AppSelection::default()).await? {
+            Some(objects) => Ok(objects),
+            None => {
+                listing::matching(connection, Some(&self.namespace), Some(&listing::unlabelled()))
+                    .await
+            }
+        }
+    }
+
+    /// The Revisions that `selector` picks, among those of `apps` and those with no app's label.
+    async fn in_shard(
+        &self,
+        connection: &Connection,
+        selector: &str,
+        apps: &AppSelection,
+    ) -> Result<HashSet<ObjectId>, RequestError> {
+        let (namespace, index) = (&*self.namespace, self.known.as_ref().map(|it| &it.revisions));
+        if let Some(names) = index.and_then(|it| listing::known_names(it, namespace, apps)) {
+            return Ok(names.iter().map(|it| ObjectId::named::<Revision>(namespace, it)).collect());
+        }
+        let mut picked = HashSet::new();
+        for label in [listing::unlabelled()].into_iter().chain(listing::labelled(apps)) {
+            let selector = format!("{selector},{label}");
+            picked.extend(matching_ids::<Revision>(connection, Some(namespace), &selector).await?);
+        }
+        Ok(picked)
+    }
 }
 
 /// The objects in scope, whether or not they can be read.

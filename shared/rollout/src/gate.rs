@@ -62,9 +62,9 @@ pub(super) fn judge(
     health: &AlertState,
     now: Timestamp,
 ) -> Option<Failure> {
-    let current = || placements.iter().filter(|it| !it.awaits_retry(revision));
+    let current = placements.iter().filter(|it| !it.awaits_retry(revision));
     // A Revision that was deleted and created again has lost its status, but not its entries.
-    let mut copies = current().filter_map(|it| it.incarnation?.failure.as_ref());
+    let mut copies = current.filter_map(|it| it.incarnation?.failure.as_ref());
     let copy = copies.find(|it| it.is_lasting() && !it.concerns_one_target());
     if let Some(lasting) = revision.lasting_failure().or(copy.cloned()) {
         return Some(lasting);
@@ -73,8 +73,15 @@ pub(super) fn judge(
         let new = || Failure::new(FailureReason::MarkedFailed, "spec.failed is true", now);
         return Some(revision.recorded_failure().cloned().unwrap_or_else(new));
     }
-    let mut gated = current().filter(|placement| revision.is_gated_in(placement.target));
+    let mut gated = placements.iter().filter(|placement| can_fail_in(revision, placement));
     gated.find_map(|placement| judge_in(snapshot, revision, placement, health, now))
+}
+
+/// Whether what is seen in this target can fail the whole Revision.
+pub(super) fn can_fail_in(revision: &Revision, placement: &Placement<'_>) -> bool {
+    !placement.awaits_retry(revision)
+        && revision.is_gated_in(placement.target)
+        && placement.deployed().is_some_and(|entry| revision.gate().can_fail_at(entry))
 }
 
 fn judge_in(
@@ -84,7 +91,7 @@ fn judge_in(
     health: &AlertState,
     now: Timestamp,
 ) -> Option<Failure> {
-    let peak = placement.deployed().filter(|entry| revision.gate().can_fail_at(entry))?.peak();
+    let peak = placement.deployed()?.peak();
     let firing = match health {
         AlertState::Firing(alerts) => alerts.as_slice(),
         AlertState::Quiet | AlertState::Unknown(_) => &[],

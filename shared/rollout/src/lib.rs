@@ -48,7 +48,7 @@ pub use planner::{
     plan,
     preflight::{NewReplicaSet, new_replica_sets},
 };
-pub use read_plan::{InventoryRequest, ReadPlan, read_plan};
+pub use read_plan::{HealthRequest, InventoryRequest, ReadPlan, read_plan};
 pub use rollback::{AppRollback, CannotRollBack, plan_rollback};
 pub use rollout::AlertState;
 pub use rules::{GateRule, LoadedRules};
@@ -59,7 +59,7 @@ pub use snapshot::{
 pub use steering::{SteeringCommand, plan_steering};
 pub use workload::{
     Configs, MatchedConfigs, NoSuchTarget, RawInventory, ServedApis, pods_in, router_references,
-    served_apis,
+    served_apis, watched_routes, writes_rest_on_configs,
 };
 
 /// The feature `rollouts`.

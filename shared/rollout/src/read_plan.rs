@@ -8,23 +8,51 @@ use picchu_core::{ClusterId, NameSyntax, ObjectId};
 use crate::{
     api::{Cluster, Revision},
     app_index::AppIndex,
-    checks::MetricsQuery,
-    snapshot::{RolloutPurpose, RolloutSnapshot},
+    checks::{MetricsQuery, TrafficPeriod},
+    gate,
+    rollout::AlertState,
+    snapshot::{MetricsSnapshot, RolloutPurpose, RolloutSnapshot},
 };
 
 /// What is left to read.
 #[derive(Default)]
 pub struct ReadPlan<'a> {
-    /// The Revisions whose alerts matter.
-    pub alerts: Vec<&'a Revision>,
-    /// The apps and tags whose alerts show that an alert is not a newer tag's alone.
-    pub predecessors: HashSet<(String, String)>,
-    /// For Prometheus.
-    pub metrics_queries: HashSet<MetricsQuery>,
+    /// One for each Revision whose health matters.
+    pub health: Vec<HealthRequest<'a>>,
     /// The selectors of ConfigMaps and Secrets, by their namespace and their text.
     pub selectors: HashMap<(String, String), Selector>,
     /// For the fleets.
     pub inventory_requests: Vec<InventoryRequest<'a>>,
+}
+
+/// What to ask the metrics source about one Revision.
+pub struct HealthRequest<'a> {
+    /// Its own alerts are asked for first.
+    pub revision: &'a Revision,
+    /// The tags whose alerts show that an alert is not this one's alone.
+    pub predecessors: HashSet<&'a str>,
+    queries: HashSet<MetricsQuery>,
+    /// Outside the acceptance targets, only a check can take its traffic away.
+    can_fail_by_alert: bool,
+}
+
+impl HealthRequest<'_> {
+    /// The queries of its checks. There is none if an alert fails it anyway, so that no slow query holds
+    /// the rollback up.
+    pub fn queries(&self, alerts: &MetricsSnapshot) -> Vec<&MetricsQuery> {
+        let of_tag =
+            |tag: &&str| alerts.older_alerts.get(&(self.revision.app().into(), (*tag).into()));
+        let is_shared =
+            |name| self.predecessors.iter().filter_map(of_tag).any(|it| it.contains(name));
+        match alerts.alerts.get(&ObjectId::of(self.revision)) {
+            Some(AlertState::Firing(names))
+                if self.can_fail_by_alert && !names.iter().all(is_shared) =>
+            {
+                vec![]
+            }
+            _ => self.queries.iter().collect(),
+        }
+    }
 }
 
 /// One app to look at in one cluster.
@@ -54,21 +82,16 @@ pub fn read_plan(snapshot: &RolloutSnapshot) -> ReadPlan<'_> {
         if revision_entry.revision.needs_health()
             && snapshot.intent.purpose != RolloutPurpose::Withdrawal
         {
-            wanted.alerts.push(revision_entry.revision);
-            let exposures = revision_entry
-                .placements
-                .iter()
-                .filter_map(|it| it.traffic_period(revision_entry.revision, snapshot.time));
-            wanted
-                .metrics_queries
-                .extend(exposures.flat_map(super::checks::TrafficPeriod::metrics_queries));
-            let older = revision_entry
-                .placements
-                .iter()
-                .flat_map(|it| it.predecessors(revision_entry.revision));
-            wanted
-                .predecessors
-                .extend(older.map(|tag| (revision_entry.revision.app().into(), tag.into())));
+            let (revision, placements) =
+                (revision_entry.revision, revision_entry.placements.iter());
+            let periods =
+                placements.clone().filter_map(|it| it.traffic_period(revision, snapshot.time));
+            wanted.health.push(HealthRequest {
+                revision,
+                can_fail_by_alert: placements.clone().any(|it| gate::can_fail_in(revision, it)),
+                predecessors: placements.flat_map(|it| it.predecessors(revision)).collect(),
+                queries: periods.flat_map(TrafficPeriod::metrics_queries).collect(),
+            });
         }
         let running = revision_entry.placements.iter().filter(|it| {
             revision_entry.is_valid() && it.incarnation.is_none_or(|entry| !entry.phase().is_over())

@@ -24,10 +24,7 @@ pub fn kind_of(request: &AdmissionRequest<'_>) -> Option<&'static Kind> {
 
 /// The verdict of `/mutate`.
 pub fn mutate(request: &AdmissionRequest<'_>) -> Verdict {
-    if let Err(denial) = request.check_depth() {
-        return denial.into();
-    }
-    // Validation denies what is too large.
+    // Validation denies what is too large or too deep.
     let object = request.object.filter(|it| check_size("object", it).is_ok());
     let rule = kind_of(request).and_then(|kind| kind.mutate);
     rule.zip(object).map(|(rule, object)| rule(object.get())).unwrap_or_default()

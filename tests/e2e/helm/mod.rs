@@ -6,6 +6,7 @@ mod deletion;
 mod differential;
 mod failures;
 mod fetching;
+mod keyed;
 mod lifecycle;
 mod limits;
 mod options;

@@ -93,7 +93,7 @@ impl ModelCommand {
                 let scope = Scope {
                     namespace: Some(connection.namespace().into()),
                     name: Some(name),
-                    selector: None,
+                    ..Scope::default()
                 };
                 engine
                     .once(

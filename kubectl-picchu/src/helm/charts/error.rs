@@ -5,13 +5,6 @@ use std::{fmt::Display, time::Duration};
 use http::StatusCode;
 use picchu::{Digest, ReadError};
 
-/// Keeps long work off the thread that renews Leases.
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ChartError> + Send + 'static,
-) -> Result<T, ChartError> {
-    tokio::task::spawn_blocking(work).await.map_err(ChartError::read)?
-}
-
 pub(super) const LARGEST_UNPACKED: u64 = 100 << 20;
 
 pub(super) const MOST_FILES: usize = 10_000;
@@ -86,6 +79,8 @@ pub(in crate::helm) enum ChartError {
     NoUrl(String),
     #[error("it has no version in repo.version {0:?}{1}")]
     NoVersion(String, String),
+    #[error("its server did not take a connection within {0:?}")]
+    NoConnection(Duration),
     #[error("it took more than {0:?}")]
     TimedOut(Duration),
     #[error("there are more than the limit of {MOST_DEPENDENCIES}")]

@@ -22,20 +22,21 @@ use super::{
     archive,
     cache::ArchiveCache,
     credentials::Credentials,
-    error::{ChartError, MOST_DEPENDENCIES, blocking},
+    error::{ChartError, MOST_DEPENDENCIES},
     folder,
     git::Checkout,
+    hosts::ChartHosts,
     index::ChartIndex,
     oci::OciChart,
     web,
 };
-use crate::helm::memo::Memo;
+use crate::helm::{blocking::blocking, memo::Memo};
 
 /// How long a run that goes on takes a branch or a version range to stand still.
 const FRESH_FOR: Duration = Duration::from_mins(5);
 
-/// A pass waits for its charts, so a server that is down must not be asked in each.
-const RETRY_AFTER: Duration = Duration::from_mins(2);
+/// A pass waits for its charts, so a fetch that has failed must not be tried in each.
+const RETRY_AFTER: Duration = Duration::from_secs(50);
 
 /// One way to get a chart.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,8 +51,8 @@ pub(in crate::helm) struct ChartRequest {
 
 pub(in crate::helm) struct ChartFetcher {
     cache: ArchiveCache,
+    hosts: ChartHosts,
     since: Instant,
-    retried: Instant,
     fetched: Memo<ChartRequest, Arc<Chart>, ChartError>,
     indexes: Memo<(Url, Credentials), Arc<ChartIndex>, ChartError>,
     checkouts: Memo<(GitRemote, GitRef, Credentials), Arc<Checkout>, ChartError>,
@@ -59,25 +60,28 @@ pub(in crate::helm) struct ChartFetcher {
 
 impl ChartFetcher {
     pub(in crate::helm) fn new(cache: Option<PathBuf>) -> Self {
-        Self::with(ArchiveCache::new(cache))
+        Self::with(ArchiveCache::new(cache), ChartHosts::default())
     }
 
-    pub(super) fn with(cache: ArchiveCache) -> Self {
+    fn with(cache: ArchiveCache, hosts: ChartHosts) -> Self {
         let (fetched, indexes, checkouts) = Default::default();
-        Self { cache, since: Instant::now(), retried: Instant::now(), fetched, indexes, checkouts }
+        Self { cache, hosts, since: Instant::now(), fetched, indexes, checkouts }
     }
 
-    /// Between two bursts.
-    pub(in crate::helm) fn rest(&mut self) {
+    /// The one for the next burst. A burst that is under way keeps the charts that it has seen.
+    pub(in crate::helm) fn renewed(self: &Arc<Self>) -> Arc<Self> {
         if self.since.elapsed() > FRESH_FOR {
-            *self = Self::with(self.cache.clone());
+            return Self::with(self.cache.clone(), self.hosts.clone()).into();
         }
-        if self.retried.elapsed() > RETRY_AFTER {
-            self.retried = Instant::now();
-            self.fetched.forget_failures();
-            self.indexes.forget_failures();
-            self.checkouts.forget_failures();
-        }
+        self.fetched.forget_failures(RETRY_AFTER);
+        self.indexes.forget_failures(RETRY_AFTER);
+        self.checkouts.forget_failures(RETRY_AFTER);
+        self.clone()
+    }
+
+    async fn cached(&self, request: &ChartRequest, digest: Option<Digest>) -> Option<Vec<u8>> {
+        let (cache, digest) = (self.cache.clone(), digest.filter(|_| request.trusted)?);
+        blocking(move || cache.get(digest)).await
     }
 
     pub(in crate::helm) async fn get(
@@ -88,7 +92,8 @@ impl ChartFetcher {
             return self.find(request).await;
         };
         let key = (url.clone(), request.credentials.clone());
-        let index = self.indexes.get(key, ChartIndex::fetch(url, &request.credentials)).await?;
+        let fetch = Box::pin(ChartIndex::fetch(&self.hosts, url, &request.credentials));
+        let index = self.indexes.get(key, fetch).await?;
         let (places, listed) = index.choose(chart, range)?;
         let mut errors = vec![];
         for place in places {
@@ -118,7 +123,6 @@ impl ChartFetcher {
         &self,
         request @ ChartRequest { place, credentials, .. }: &ChartRequest,
     ) -> Result<Arc<Chart>, ChartError> {
-        let cached = |digest: Option<Digest>| self.cache.get(digest.filter(|_| request.trusted)?);
         let build =
             |repository| DependencyBuilder { charts: self, request, repository, count: 0.into() };
         let (checkout, mut expected) = (self.checkout(request).await?, request.digest);
@@ -130,17 +134,18 @@ impl ChartFetcher {
                 (build(None).pack(path.clone()).await?, true)
             }
             ChartLocation::File(path) => (archive::read(path)?, false),
-            _ if let Some(bytes) = cached(request.digest) => (bytes, false),
+            _ if let Some(bytes) = self.cached(request, request.digest).await => (bytes, false),
             ChartLocation::Archive(url) | ChartLocation::Index { url, .. } => {
-                (web::get(url, credentials, archive::LARGEST).await?, false)
+                let download = web::get(url, credentials, archive::LARGEST);
+                (self.hosts.exchange(url.as_str(), download).await?, false)
             }
             ChartLocation::Oci { url, range, plain_http } => {
-                let chart =
-                    Box::pin(in_time(OciChart::find(url, range, *plain_http, credentials))).await?;
+                let search = Box::pin(OciChart::find(url, range, *plain_http, credentials));
+                let chart = self.hosts.exchange(url.as_str(), search).await?;
                 expected.take_if(|digest| *digest == chart.manifest);
-                match cached(Some(chart.archive)) {
+                match self.cached(request, Some(chart.archive)).await {
                     Some(bytes) => (bytes, false),
-                    None => (in_time(chart.pull()).await?, false),
+                    None => (self.hosts.exchange(url.as_str(), chart.pull()).await?, false),
                 }
             }
         };
@@ -162,14 +167,9 @@ impl ChartFetcher {
     ) -> Result<Option<Arc<Checkout>>, ChartError> {
         let ChartLocation::Git { remote, at, .. } = &request.place else { return Ok(None) };
         let key = (remote.clone(), at.clone(), request.credentials.clone());
-        self.checkouts.get(key, Checkout::make(remote, at, &request.credentials)).await.map(Some)
+        let clone = Box::pin(Checkout::make(remote, at, &request.credentials));
+        self.checkouts.get(key, self.hosts.exchange(&remote.address, clone)).await.map(Some)
     }
-}
-
-/// A registry may send a byte now and then, for ever.
-async fn in_time<T>(work: impl Future<Output = Result<T, ChartError>>) -> Result<T, ChartError> {
-    let limit = web::LONGEST_FETCH;
-    tokio::time::timeout(limit, work).await.map_err(|_| ChartError::TimedOut(limit))?
 }
 
 /// One chart's folder being packed.
@@ -194,7 +194,7 @@ impl DependencyBuilder<'_> {
                 let (root, inner) = (root.clone(), inner.clone());
                 blocking(move || {
                     let bytes = folder::pack(&root, &inner, &subcharts)?;
-                    Ok((archive::inspect(&bytes)?.1, bytes))
+                    archive::inspect(&bytes).map(|(_, missing)| (missing, bytes))
                 })
             };
             let (missing, bytes) = pack(vec![]).await?;

@@ -13,11 +13,8 @@ use serde::{
 };
 use url::Url;
 
-use super::{
-    Credentials, document,
-    error::{ChartError, blocking},
-    web,
-};
+use super::{Credentials, document, error::ChartError, hosts::ChartHosts, web};
+use crate::helm::blocking::blocking;
 
 const LARGEST: u64 = 128 << 20;
 
@@ -71,11 +68,12 @@ impl<'de> Visitor<'de> for IndexEntries {
 
 impl ChartIndex {
     pub(super) async fn fetch(
+        hosts: &ChartHosts,
         repository: &Url,
         credentials: &Credentials,
     ) -> Result<Arc<Self>, ChartError> {
         let url = resolve(repository, "index.yaml").ok_or(ChartError::NoIndexFolder)?;
-        let bytes = web::get(&url, credentials, LARGEST).await?;
+        let bytes = hosts.exchange(url.as_str(), web::get(&url, credentials, LARGEST)).await?;
         let parse = move || document::read(&bytes).map_err(|why| why.after("its index.yaml "));
         let IndexFile { entries } = blocking(parse).await?;
         Ok(Self { url, charts: entries.unwrap_or_default() }.into())

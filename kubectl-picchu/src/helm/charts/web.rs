@@ -14,10 +14,9 @@ use super::{
 };
 use crate::download::{AGENT, collect};
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest that a server may be silent.
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// The longest that one fetch may take.
-pub(super) const LONGEST_FETCH: Duration = Duration::from_mins(5);
 
 /// Credentials go only to the origin of `start`, wherever that sends us.
 pub(super) async fn get(
@@ -32,8 +31,12 @@ pub(super) async fn get(
         if let Some((user, password)) = &login {
             request = request.basic_auth(user, Some(password));
         }
-        let response =
-            request.send().await.map_err(|error| ChartError::read(cause(&error.without_url())))?;
+        let response = request.send().await.map_err(|error| {
+            if error.is_connect() && error.is_timeout() && url == *start {
+                return ChartError::NoConnection(CONNECT_TIMEOUT);
+            }
+            ChartError::read(cause(&error.without_url()))
+        })?;
         let location =
             response.headers().get(LOCATION).and_then(|it| url.join(it.to_str().ok()?).ok());
         let server = if url == *start { "the server".into() } else { shown(&url) };
@@ -72,9 +75,8 @@ fn client(credentials: &Credentials) -> Result<Client, ChartError> {
     Client::builder()
         .user_agent(AGENT)
         .redirect(Policy::none())
-        .connect_timeout(TIMEOUT)
+        .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(TIMEOUT)
-        .timeout(LONGEST_FETCH)
         .tls_certs_merge(authorities.ok_or(ChartError::BadAuthority)?)
         .tls_danger_accept_invalid_certs(credentials.insecure)
         .build()

@@ -1,6 +1,7 @@
 //! Where the gate gets its alerts and measurements.
 
 mod alert_source;
+mod checks;
 mod observe;
 mod poller;
 mod source;
@@ -8,6 +9,7 @@ mod sources;
 
 pub(super) use alert_source::GivenSource;
 pub use alert_source::{AlertSource, NoPrometheus};
+pub(super) use checks::CheckReader;
 pub(super) use observe::observe;
 pub(super) use poller::poll_alerts;
 pub(crate) use source::MetricsFlags;

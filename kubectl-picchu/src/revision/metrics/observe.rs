@@ -1,35 +1,40 @@
 //! Asking the metrics source all that one pass needs.
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use picchu::{
     ObjectId,
-    revision::{AlertState, MetricsSnapshot, ReadPlan, Revision},
+    revision::{AlertState, HealthRequest, MetricsSnapshot, Revision},
 };
-use picchu_engine::CONCURRENT_READS;
+use picchu_engine::external;
 
-use super::source::MetricsSource;
+use super::{checks::CheckReader, source::MetricsSource};
 
 pub(in crate::revision) async fn observe(
     source: Option<&dyn MetricsSource>,
-    wanted: &ReadPlan<'_>,
+    checks: &CheckReader,
+    requests: &[HealthRequest<'_>],
 ) -> MetricsSnapshot {
     let mut found = MetricsSnapshot::default();
-    for revision in &wanted.alerts {
-        found.alerts.insert(ObjectId::of(*revision), alerts_of(revision, source).await);
+    for HealthRequest { revision, .. } in requests {
+        let state = external(alerts_of(revision, source)).await;
+        found.alerts.insert(ObjectId::of(*revision), state);
     }
     // A source that has just failed to answer is not worth another time limit.
     let has_answered = |it| matches!(it, &AlertState::Quiet | &AlertState::Firing(_));
     let Some(source) = source.filter(|_| found.alerts.values().any(has_answered)) else {
         return found;
     };
-    for key @ (app, tag) in &wanted.predecessors {
-        let firing = source.alerts(app, tag, false).await.unwrap_or_default();
-        found.older_alerts.insert(key.clone(), firing.names().into());
+    for HealthRequest { revision, predecessors, .. } in requests {
+        for tag in predecessors {
+            let firing = source.alerts(revision.app(), tag, false).await.unwrap_or_default();
+            found
+                .older_alerts
+                .insert((revision.app().into(), (*tag).into()), firing.names().into());
+        }
     }
-    let queries =
-        wanted.metrics_queries.iter().map(async |it| Some((it.clone(), source.series(it).await?)));
-    let answers = stream::iter(Vec::from_iter(queries)).buffer_unordered(CONCURRENT_READS);
-    let (answers, rules) = tokio::join!(answers.collect::<Vec<_>>(), source.rules());
+    let readings = requests.iter().map(|request| checks.read(source, request.queries(&found)));
+    let (answers, rules) =
+        tokio::join!(join_all(Vec::from_iter(readings)), external(source.rules()));
     MetricsSnapshot { answers: answers.into_iter().flatten().collect(), rules, ..found }
 }
 

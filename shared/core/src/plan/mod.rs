@@ -21,6 +21,16 @@ pub enum Requeue {
     No,
 }
 
+impl Requeue {
+    /// The time until the next pass, if one is wanted.
+    pub fn pause(self) -> Option<Duration> {
+        match self {
+            Self::After(pause) => Some(pause),
+            Self::No => None,
+        }
+    }
+}
+
 /// How an object stands once its plan has been carried out, from best to worst.
 #[derive(
     Clone,

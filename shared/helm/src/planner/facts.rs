@@ -189,7 +189,7 @@ impl ReleaseState {
     }
 
     /// Whether the latest revision is deployed, and made from what is wanted.
-    pub(super) fn is_current(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         self.history.is_at(self.wanted.inputs) || (self.is_lookalike() && self.patched.is_empty())
     }
 

@@ -117,16 +117,17 @@ fn pause(status: &ReleaseManagerStatus, is_watched: bool, now: Timestamp) -> Dur
     let waits = status.revisions.iter().filter_map(|entry| entry.waiting.as_ref());
     let pauses = waits.map(|wait| {
         let usual = match wait.reason.meaning() {
-            Some(WaitReason::Routing | WaitReason::Rollback) => HURRY,
             Some(WaitReason::Schedule | WaitReason::Freeze | WaitReason::NoFallback) => RECHECK,
             Some(
                 WaitReason::Pods
+                | WaitReason::Routing
                 | WaitReason::Paused
                 | WaitReason::Delay
                 | WaitReason::Bake
                 | WaitReason::Test
                 | WaitReason::Dependency,
             ) if is_watched => RECHECK,
+            Some(WaitReason::Routing | WaitReason::Rollback) => HURRY,
             _ => FOLLOW,
         };
         let left = wait.until.as_ref().and_then(|time| time.0.duration_since(now).try_into().ok());

@@ -43,6 +43,6 @@ pub(crate) use observe::observe;
 pub use pods::{NoSuchTarget, pods_in};
 pub(crate) use pods::{main_of, same_pods};
 pub use raw_inventory::RawInventory;
-pub use routers::{router_references, served_apis};
-pub use selected_configs::{Configs, MatchedConfigs};
+pub use routers::{router_references, served_apis, watched_routes};
+pub use selected_configs::{Configs, MatchedConfigs, writes_rest_on_configs};
 pub(crate) use teardown::tear_down;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{ResourceExt, core::DynamicObject};
-use picchu_core::{ReadError, keys, stated};
+use picchu_core::{Change, Plan, ReadError, keys, stated};
 use serde_json::Value;
 
 /// What each selector matches, by namespace and selector, or why that is not known.
@@ -91,6 +91,17 @@ impl SelectedConfigs {
             _ => false,
         }
     }
+}
+
+/// Whether the plans write a copy of a config, or make or remove a ReplicaSet. No other write in a
+/// cluster depends on what the selectors match.
+pub fn writes_rest_on_configs(plans: &[Plan]) -> bool {
+    let stages = plans.iter().flat_map(|plan| &plan.cluster_plans).flat_map(|it| &it.stages);
+    stages.flatten().any(|action| match &*action.object.resource.kind {
+        "ConfigMap" | "Secret" | "ExternalSecret" => true,
+        "ReplicaSet" => !matches!(action.change, Change::Patch(..)),
+        _ => false,
+    })
 }
 
 /// The Secret that an ExternalSecret fills.

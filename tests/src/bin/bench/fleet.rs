@@ -1,6 +1,6 @@
 //! A pass over settled apps, beside `kubectl get` of the objects that it reads.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use picchu_tests::{ControlPlane, Fault, Proxy, Readiness, program, wait_for};
@@ -11,10 +11,10 @@ use crate::{
     release_build,
 };
 
-const TAGS: [&str; 3] = ["v1", "v2", "v3"];
+pub(crate) const TAGS: [&str; 3] = ["v1", "v2", "v3"];
 const ROUNDS: usize = 5;
 /// So many are rolled out at once, to stay within the time limit of each run.
-const BATCH: usize = 300;
+const BATCH: usize = 3000;
 const GET: &str = "get revisions,releasemanagers,namespaces,replicasets,pods,services,endpointslices,\
     serviceaccounts,configmaps,poddisruptionbudgets -A -l picchu.medium.engineering/app -o json";
 
@@ -43,12 +43,13 @@ struct Fleet {
 
 impl Fleet {
     fn settled(apps: usize) -> Result<Self> {
-        let plane = empty_plane()?;
-        add_apps(&plane, 0..apps)?;
+        let plugin = release_build("kubectl-picchu")?;
+        let plane = empty_plane(&plugin)?;
+        add_apps(&plane, &plugin, 0..apps, &TAGS)?;
         // Those runs have waited for the newest Revisions, and not for the tidying up behind them.
         let requests = wait_for("a pass with no write", || {
             let proxy = Proxy::start(&plane, &plane.token, Fault::None)?;
-            let pass = program(release_build("kubectl-picchu")?, "reconcile -A");
+            let pass = program(&plugin, "reconcile -A");
             let said = pass.env("KUBECONFIG", &proxy.kubeconfig).ok()?;
             ensure!(proxy.writes().is_empty(), "it wrote {:?}", proxy.writes().first());
             ensure!(said.matches(": production released 100%").count() == apps, "{said}");
@@ -69,33 +70,36 @@ impl Fleet {
     }
 }
 
-pub(crate) fn empty_plane() -> Result<ControlPlane> {
+pub(crate) fn empty_plane(plugin: &Path) -> Result<ControlPlane> {
     let plane = ControlPlane::start()?;
-    plane.kubectl("picchu install --crds-only").ok()?;
+    program(plugin, "install --crds-only").env("KUBECONFIG", plane.file("kubeconfig")).ok()?;
     let settings = json!({ "data": { "release.drainTime": "0s" } });
     plane.patch("configmap picchu-config -n picchu-system", &settings).ok()?;
     Ok(plane)
 }
 
-/// By real rollouts, so that all is as picchu leaves it.
-pub(crate) fn add_apps(plane: &ControlPlane, apps: Range<usize>) -> Result<()> {
-    apps.clone()
-        .step_by(BATCH)
-        .try_for_each(|first| release(plane, first..apps.end.min(first + BATCH)))
-}
-
-fn release(plane: &ControlPlane, apps: Range<usize>) -> Result<()> {
-    let (_readiness, batch) = (Readiness::start(plane)?, apps.start.to_string());
-    for tag in TAGS {
-        let items = Vec::from_iter(
-            apps.clone().flat_map(|index| version(&format!("app{index}"), tag, &batch)),
-        );
-        let list = json!({ "apiVersion": "v1", "kind": "List", "items": items });
-        plane.kubectl("create --validate=false -f -").input(&list).ok()?;
-        let words = format!("reconcile revisions -l batch={batch} --wait");
-        program(release_build("kubectl-picchu")?, &words)
-            .env("KUBECONFIG", plane.file("kubeconfig"))
-            .ok()?;
+/// By real rollouts, so that all is as `plugin` leaves it.
+pub(crate) fn add_apps(
+    plane: &ControlPlane,
+    plugin: &Path,
+    apps: Range<usize>,
+    tags: &[&str],
+) -> Result<()> {
+    let (_readiness, limit) = (Readiness::start(plane)?, Duration::from_mins(30));
+    for first in apps.clone().step_by(BATCH) {
+        for tag in tags {
+            let batch = first..apps.end.min(first + BATCH);
+            let items =
+                batch.flat_map(|index| version(&format!("app{index}"), tag, &first.to_string()));
+            let list =
+                json!({ "apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items) });
+            plane.kubectl("create --validate=false -f -").input(&list).ok()?;
+            let words = format!("reconcile revisions -l batch={first} --wait --request-timeout 5m");
+            program(plugin, &words)
+                .env("KUBECONFIG", plane.file("kubeconfig"))
+                .limit(limit)
+                .ok()?;
+        }
     }
     Ok(())
 }

@@ -85,9 +85,9 @@ impl Contender {
     }
 
     fn measure(&self, review: &Path) -> Result<Sample> {
-        let before = self.cpu_seconds()?;
+        let before = cpu_seconds(self.pid)?;
         let load = self.load(review, "-c32 -d5s")?;
-        let spent = self.cpu_seconds()? - before;
+        let spent = cpu_seconds(self.pid)? - before;
         ensure!(load.errors == 0 && load.answers > 0, "{} failed under load", self.name);
         let answers = f64::from(load.answers);
         Ok(Sample {
@@ -96,19 +96,15 @@ impl Contender {
             per_second: answers * 1e6 / load.microseconds,
         })
     }
+}
 
-    /// User plus system time: fields 14 and 15 of `/proc/PID/stat`.
-    fn cpu_seconds(&self) -> Result<f64> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid))?;
-        let (_, after_name) = stat.rsplit_once(") ").context("no process name")?;
-        let ticks = after_name
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(str::parse::<f64>)
-            .sum::<Result<f64, _>>()?;
-        Ok(ticks / f64::from(u32::try_from(rustix::param::clock_ticks_per_second())?))
-    }
+/// User plus system time: fields 14 and 15 of `/proc/PID/stat`.
+pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let (_, after_name) = stat.rsplit_once(") ").context("no process name")?;
+    let ticks =
+        after_name.split(' ').skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+    Ok(ticks / f64::from(u32::try_from(rustix::param::clock_ticks_per_second())?))
 }
 
 pub(crate) fn peak_mib(pid: u32) -> Result<u32> {

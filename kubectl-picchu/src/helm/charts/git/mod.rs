@@ -13,7 +13,7 @@ use std::{
 use picchu::helm::{GitRef, GitRemote};
 
 use self::environment::GitEnvironment;
-use super::{Credentials, error::ChartError, web::LONGEST_FETCH};
+use super::{Credentials, error::ChartError, hosts::LONGEST_EXCHANGE};
 use crate::helm::process_runner::{self, ProcessOutput, ProcessRunner};
 
 /// These belong to git's installation, and not to the caller's identity.
@@ -180,7 +180,7 @@ impl GitClient<'_> {
             .env_remove("SSH_AUTH_SOCK")
             .envs(self.variables.iter().cloned());
         git.current_dir(folder).args(arguments);
-        self.process_runner.run(&mut git, b"", LONGEST_FETCH).await
+        self.process_runner.run(&mut git, b"", LONGEST_EXCHANGE).await
     }
 }
 

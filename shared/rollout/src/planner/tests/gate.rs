@@ -1,13 +1,16 @@
 //! Bakes, and what fails a release at each share.
 
-use picchu_core::{Outcome, testing::merged};
+use picchu_core::{ObjectId, Outcome, testing::merged};
 use serde_json::{Value, json};
 
 use super::{
     ramps::v2_beside_v1,
     world::{Cluster, Fault, World, checked},
 };
-use crate::{api::State, rules::LoadedRules, steering::SteeringCommand};
+use crate::{
+    AlertState, MetricsSnapshot, api::State, read_plan, rules::LoadedRules,
+    steering::SteeringCommand,
+};
 
 fn by_default() -> Value {
     json!({ "release": { "bakeTime": "" } })
@@ -193,4 +196,27 @@ fn a_cluster_that_lacks_the_pods_of_a_stuck_release_holds_no_run_up() {
     world.run(100);
     assert_eq!((world.entry("v2").unwrap().percent(), world.wait("v2")), (60, ""));
     assert_eq!(world.clusters[1].weights(), [("v2".into(), 100)].into());
+}
+
+#[test]
+fn checks_are_left_out_only_when_an_alert_fails_the_revision_anyway() {
+    let mut world =
+        v2_beside_v1(&merged(checked("10s"), &json!({ "release": { "bakeTime": "1m" } })));
+    assert_eq!(world.ramp(65), [10, 20, 40, 80]);
+    let firing = || vec!["Errors".to_owned()];
+    for (is_gated, is_shared, queries) in [(true, false, 0), (true, true, 3), (false, false, 3)] {
+        let revision = world.revision_mut("v2").unwrap();
+        revision.spec.acceptance.targets = (!is_gated).then(Vec::new);
+        let alerts = MetricsSnapshot {
+            alerts: [(ObjectId::of(&*revision), AlertState::Firing(firing()))].into(),
+            older_alerts: is_shared
+                .then(|| (("shop".into(), "v1".into()), firing()))
+                .into_iter()
+                .collect(),
+            ..MetricsSnapshot::default()
+        };
+        let wanted = read_plan(&world.snapshot).health;
+        let request = wanted.iter().find(|it| it.revision.tag() == "v2").unwrap();
+        assert_eq!(request.queries(&alerts).len(), queries, "{is_gated} {is_shared}");
+    }
 }

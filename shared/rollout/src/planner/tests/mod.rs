@@ -1,3 +1,4 @@
+mod controller;
 mod deletions;
 mod gate;
 mod invariants;

@@ -12,7 +12,7 @@ use crate::steering::SteeringCommand;
 
 /// A Revision is named by how many are newer.
 #[derive(Clone, Debug)]
-enum Event {
+pub(super) enum Event {
     /// So many seconds pass, so many pods become ready, and a run makes so many passes.
     Run(u64, i32, usize),
     /// A pass that is killed after so many writes.
@@ -38,7 +38,7 @@ enum Event {
     Expose(bool),
 }
 
-fn target() -> impl Strategy<Value = Value> {
+pub(super) fn target() -> impl Strategy<Value = Value> {
     let scale = select(vec![
         json!({ "min": 1 }),
         json!({ "min": 6 }),
@@ -59,7 +59,7 @@ fn target() -> impl Strategy<Value = Value> {
     })
 }
 
-fn event() -> impl Strategy<Value = Event> {
+pub(super) fn event() -> impl Strategy<Value = Event> {
     use SteeringCommand::{Abort, Pause, Promote, PromoteFully, Resume, Retry};
     let revision = || select(vec![0, 0, 0, 1, 1, 2]);
     let command = select(vec![Pause, Resume, Promote, PromoteFully, Abort, Retry]);
@@ -86,7 +86,7 @@ fn event() -> impl Strategy<Value = Event> {
     ]
 }
 
-fn fleet() -> impl Strategy<Value = Vec<Cluster>> {
+pub(super) fn fleet() -> impl Strategy<Value = Vec<Cluster>> {
     let routers = select(vec!["istio", "replicas"]);
     let cluster = (select(vec!["1", "0.5", "2"]), routers, prop::bool::weighted(0.2));
     vec(cluster, 1..=3).prop_map(|clusters| {
@@ -99,15 +99,29 @@ fn fleet() -> impl Strategy<Value = Vec<Cluster>> {
     })
 }
 
-struct History {
-    world: World,
-    referee: Referee,
+pub(super) struct History {
+    pub world: World,
+    pub referee: Referee,
     /// The target of each Revision that was ever created.
     targets: Vec<Value>,
 }
 
 impl History {
-    fn happen(&mut self, event: &Event) {
+    /// It starts with a first Revision.
+    pub(super) fn new(clusters: Vec<Cluster>, first: Value) -> Self {
+        let mut history =
+            Self { world: World::new(clusters), referee: Referee::default(), targets: vec![] };
+        for event in [Event::Create(first), Event::Run(0, 100, 3), Event::Run(1, 100, 3)] {
+            history.happen(&event);
+        }
+        history
+    }
+
+    pub(super) fn newest(&self) -> String {
+        format!("v{}", self.targets.len())
+    }
+
+    pub(super) fn happen(&mut self, event: &Event) {
         let Self { world, referee, targets } = self;
         let (created, size) = (targets.len(), world.clusters.len());
         let number = |newer: &usize| created.saturating_sub(*newer).max(1);
@@ -164,13 +178,18 @@ impl History {
         }
     }
 
-    /// Every fault ends, and runs go on until nothing is left to wait for.
-    fn calm_down(&mut self) {
+    pub(super) fn end_faults(&mut self) {
         let Self { world, referee, targets } = self;
         (world.prometheus_is_down, world.faults) = (false, [].into());
         world.clusters.iter_mut().for_each(|cluster| cluster.down = false);
         (1..=targets.len())
             .for_each(|it| referee.steer(world, &format!("v{it}"), SteeringCommand::Resume));
+    }
+
+    /// Every fault ends, and runs go on until nothing is left to wait for.
+    fn calm_down(&mut self) {
+        self.end_faults();
+        let Self { world, referee, .. } = self;
         let rests = (0..100).any(|_| {
             world.elapse(45, 100);
             let before = world.entries().to_vec();
@@ -199,9 +218,8 @@ proptest! {
         events in vec(event(), 0..60),
         last in prop::option::of(target()),
     ) {
-        let mut history = History { world: World::new(clusters), referee: Referee::default(), targets: vec![] };
-        let start = [Event::Create(first), Event::Run(0, 100, 3), Event::Run(1, 100, 3)];
-        start.iter().chain(&events).for_each(|event| history.happen(event));
+        let mut history = History::new(clusters, first);
+        for event in &events { history.happen(event); }
         if let Some(target) = &last {
             history.happen(&Event::Create(target.clone()));
         }
@@ -210,8 +228,7 @@ proptest! {
             return Ok(());
         }
         history.calm_down();
-        let newest = format!("v{}", history.targets.len());
-        let released = Referee::check_the_end(&history.world, &newest);
+        let released = Referee::check_the_end(&history.world, &history.newest());
         prop_assert!(released || last.is_none(), "{}", history.world);
     }
 }

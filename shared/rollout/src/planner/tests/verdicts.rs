@@ -59,8 +59,9 @@ impl World {
         let mut snapshot =
             RolloutSnapshot { revisions, managers, time: self.now, ..RolloutSnapshot::default() };
         snapshot.intent.purpose = self.purpose;
-        let asked = read_plan::read_plan(&snapshot).alerts.into_iter();
-        snapshot.metrics.alerts = asked.map(|it| (ObjectId::of(it), self.health.clone())).collect();
+        let asked = read_plan::read_plan(&snapshot).health.into_iter();
+        snapshot.metrics.alerts =
+            asked.map(|it| (ObjectId::of(it.revision), self.health.clone())).collect();
         let mut plans = plan(&snapshot, self.now);
         for plan in &plans {
             self.carry_out(plan);

@@ -9,13 +9,14 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use picchu_core::{Change, ClusterId, ObjectId, Outcome, Plan, ReadError, testing::merged};
 use serde_json::{Value, json};
 
 use super::super::revision as revision_plan;
 use crate::{
-    Revision,
+    HealthRequest, MetricsSnapshot, Revision,
     api::{Factor, Incarnation, ReleaseManagerStatus, State},
     app_index::AppIndex,
     checks::{MetricsQuery, QueryRange, Series},
@@ -38,6 +39,8 @@ pub(super) struct World {
     pub is_exposed: bool,
     /// What is wrong with each tag that is not healthy.
     pub faults: BTreeMap<String, Fault>,
+    /// When its last pass wants the next, under a controller that watches pods and routes.
+    pub wake_up: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,6 +158,7 @@ impl World {
             prometheus_is_down: false,
             is_exposed: false,
             faults: BTreeMap::new(),
+            wake_up: None,
         }
     }
 
@@ -236,6 +240,7 @@ impl World {
     /// One pass, which is killed after `budget` writes. Gives the number that it made.
     pub(super) fn pass(&mut self, budget: usize) -> usize {
         self.ask_prometheus();
+        self.wake_up = None;
         let exposed = self.snapshot.revisions.objects.iter().filter(|_| self.is_exposed);
         let exposed: BTreeSet<_> = exposed.map(|revision| revision.tag().into()).collect();
         self.clusters.iter_mut().for_each(|cluster| cluster.observed.exposed.clone_from(&exposed));
@@ -251,6 +256,8 @@ impl World {
         driver.fleet =
             self.clusters.iter().enumerate().map(|(at, it)| it.target_cluster(at)).collect();
         let decision = rollout::decide(&driver, &previous, &snapshot.settings, now);
+        let mut summary = Plan::idle(ObjectId::of(&*manager_entry.manager), Outcome::Settled, "");
+        decision.summarise(&mut summary, true, now);
         let desired = decision.desired.into_iter().zip(&self.clusters).enumerate();
         let writes = desired.flat_map(|(index, (desired, cluster))| {
             desired.into_iter().flat_map(|it| cluster.writes(it)).map(move |write| (index, write))
@@ -263,6 +270,8 @@ impl World {
         let (plans, mut manager) =
             (Vec::from_iter(plans), manager_entry.manager.clone().into_owned());
 
+        let under_way = plans.iter().chain([&summary]).filter(|plan| plan.under_way);
+        self.wake_up = under_way.filter_map(|plan| plan.requeue.pause()).min().map(|it| now + it);
         let mut left = budget;
         if decision.status != previous && spend(&mut left) {
             manager.status = Some(decision.status);
@@ -313,17 +322,22 @@ impl World {
             Some(Fault::Alerting) => AlertState::Firing(vec!["ErrorBudgetBurn".into()]),
             _ => AlertState::Quiet,
         };
-        let alerts = wanted.alerts.iter().map(|it| (ObjectId::of(*it), health(it))).collect();
-        let is_alerting =
-            |(_, tag): &(String, String)| self.faults.get(tag) == Some(&Fault::Alerting);
-        let older = wanted.predecessors.into_iter().filter(is_alerting);
-        let older = older.map(|it| (it, vec!["ErrorBudgetBurn".into()])).collect();
-        let answers = wanted.metrics_queries.into_iter().map(|query| {
-            let answer = (!self.prometheus_is_down).then(|| self.answer(&query));
-            (query, answer.ok_or_else(silence))
-        });
-        (self.snapshot.metrics.answers, self.snapshot.metrics.alerts) = (answers.collect(), alerts);
-        self.snapshot.metrics.older_alerts = older;
+        let mut found =
+            MetricsSnapshot { rules: self.snapshot.metrics.rules.clone(), ..<_>::default() };
+        for request @ HealthRequest { revision, predecessors, .. } in &wanted.health {
+            found.alerts.insert(ObjectId::of(*revision), health(revision));
+            for tag in
+                predecessors.iter().filter(|it| self.faults.get(**it) == Some(&Fault::Alerting))
+            {
+                let key = (revision.app().into(), (*tag).into());
+                found.older_alerts.insert(key, vec!["ErrorBudgetBurn".into()]);
+            }
+            for query in request.queries(&found) {
+                let answer = (!self.prometheus_is_down).then(|| self.answer(query));
+                found.answers.insert(query.clone(), answer.ok_or_else(silence));
+            }
+        }
+        self.snapshot.metrics = found;
     }
 
     /// For [`checked`], as if the present traffic and faults had lasted all along.

@@ -59,6 +59,11 @@ pub(super) fn kinds() -> impl Iterator<Item = OptionalKind> {
     ROUTERS.iter().flat_map(|it| it.kinds()).copied()
 }
 
+/// The kinds whose status says that a route is in effect.
+pub fn watched_routes() -> impl Iterator<Item = ApiResource> {
+    ROUTERS.iter().filter_map(|it| it.watched_kind())
+}
+
 /// Picks the kinds that picchu may write out of all that are served, which come with their preferred
 /// versions first.
 pub fn served_apis(served: &[ApiResource]) -> ServedApis {

@@ -1,5 +1,6 @@
 //! What a traffic router has to answer.
 
+use kube::core::ApiResource;
 use picchu_core::{Action, ObjectId};
 
 use crate::{
@@ -49,6 +50,11 @@ pub(in crate::workload) trait TrafficRouter: Sync {
 
     /// Why the stored routes are not in effect yet.
     fn pending(&self, _workload: &AppWorkload<'_>) -> Option<PendingRouting> {
+        None
+    }
+
+    /// The kind whose status ends what is [`Self::pending`].
+    fn watched_kind(&self) -> Option<ApiResource> {
         None
     }
 

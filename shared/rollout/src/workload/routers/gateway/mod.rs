@@ -7,7 +7,7 @@ mod listeners;
 mod routes;
 mod status;
 
-use kube::core::ApiResource;
+use kube::core::{ApiResource, GroupVersionKind};
 use picchu_core::{NameSyntax, ObjectId};
 
 use super::router::{RouteWrites, TrafficRouter};
@@ -32,6 +32,11 @@ impl TrafficRouter for GatewayApi {
 
     fn kinds(&self) -> &'static [OptionalKind] {
         &[api::HTTP_ROUTE]
+    }
+
+    fn watched_kind(&self) -> Option<ApiResource> {
+        let OptionalKind { group, kind, .. } = api::HTTP_ROUTE;
+        Some(ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind)))
     }
 
     fn routes(
