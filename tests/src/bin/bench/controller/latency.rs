@@ -21,7 +21,7 @@ use crate::{fleet, load::peak_mib, median};
 const ROUNDS: u32 = 9;
 const AT_ONCE: usize = 200;
 /// Further apps get one Revision each, or rolling them out would take an hour.
-const WITH_HISTORY: usize = 1000;
+const WITH_HISTORY: usize = 100;
 
 pub(super) fn run(plugin: &Path, sizes: &[usize]) -> Result<()> {
     let (plane, alerts, depot) =
@@ -42,7 +42,7 @@ pub(super) fn run(plugin: &Path, sizes: &[usize]) -> Result<()> {
         let mut bench =
             Bench { controller: &controller, alerts: &alerts, depot: &depot, unused: &mut unused };
         bench.measure("alone")?;
-        if size >= WITH_HISTORY {
+        if size >= 5 * AT_ONCE {
             bench.among_rollouts()?;
         }
         let trouble = Trouble::cause(&controller, &bench.next_app(), &prometheus)?;
