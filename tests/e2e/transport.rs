@@ -58,15 +58,14 @@ fn bad_bodies_get_a_clear_refusal_and_the_next_request_is_served() -> Result<()>
             served(&mut connection)?;
         }
         // With a uid to echo, the refusal is a denial, which no failure policy turns into an admission.
+        // It is left to validation, which spares labelling a pass over every object.
         let response = connection.post(path, &nested)?.response()?;
         assert_eq!(
             (&response["uid"], &response["allowed"]),
-            (&json!("7f0b2d1e-6f0a-4a44-9a54-0c1d2e3f4a5b"), &json!(false))
+            (&json!("7f0b2d1e-6f0a-4a44-9a54-0c1d2e3f4a5b"), &json!(path == "/mutate"))
         );
-        assert_eq!(
-            response["status"]["message"],
-            "the object is nested 500002 levels deep; the limit is 100"
-        );
+        let denial = "the object is nested 500002 levels deep; the limit is 100";
+        assert_eq!(response["status"]["message"].as_str(), (path == "/validate").then_some(denial));
 
         let largest = 7 << 20;
         let padded = good.clone() + &" ".repeat(largest - good.len());
