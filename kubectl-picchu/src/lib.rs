@@ -3,6 +3,7 @@
 //! The [`revision`], [`helm`], [`netpol`], [`model`] and [`sample`] modules offer the same work to other programs.
 
 mod cli;
+mod cosign;
 mod deployment;
 mod download;
 mod files;

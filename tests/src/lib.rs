@@ -10,6 +10,7 @@ mod depot;
 mod gateway;
 mod helm;
 mod https;
+mod hub;
 mod lab;
 mod node;
 mod pki;
@@ -34,8 +35,12 @@ pub use depot::{Depot, PASSWORD, USER};
 pub use gateway::Gateway;
 pub use helm::Helm;
 pub use https::{Answer, Https};
+pub use hub::{COMMIT, HUB_MODEL, HUB_TOKEN, Hub, HubFault};
 pub use lab::Lab;
-pub use node::{NODE, add_node, in_namespaces, load_picchu, program_in_namespaces, whole_cluster};
+pub use node::{
+    NODE, add_node, in_namespaces, is_in_namespaces, load_picchu, program_in_namespaces,
+    whole_cluster,
+};
 pub use pki::{Authority, KeyKind};
 pub use program::{Call, Daemon, Ran, data, free_port, program, root};
 pub use prometheus::{Alert, AlertSwitch, Prometheus};

@@ -22,10 +22,15 @@ const FOLDER: &str = "PICCHU_NODE_FOLDER";
 /// The address of the node, which its pods can reach.
 pub const NODE: &str = "10.244.0.1";
 
+/// Whether this is the second start of a test. Only the first can reach the network.
+pub fn is_in_namespaces() -> bool {
+    env::var_os(FOLDER).is_some()
+}
+
 /// Runs `test` in network, mount and PID namespaces of its own. A thread cannot enter those, so
 /// the test binary is started again there, for this one test.
 pub fn in_namespaces(test: impl FnOnce() -> Result<()>) -> Result<()> {
-    if env::var_os(FOLDER).is_some() {
+    if is_in_namespaces() {
         return test();
     }
     let (current, is_slow) =
@@ -48,7 +53,7 @@ pub fn in_namespaces(test: impl FnOnce() -> Result<()>) -> Result<()> {
 
 /// The same for a program that is no test. `words` are the arguments that lead it back here.
 pub fn program_in_namespaces(words: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    if env::var_os(FOLDER).is_some() {
+    if is_in_namespaces() {
         return work();
     }
     let ran = start_again_in_namespaces(words, Duration::from_mins(30))?;
@@ -84,7 +89,7 @@ fn remove_cgroups(node: &Path) {
 
 /// A control plane with a node, whose pods can reach the API server as in any cluster.
 pub fn whole_cluster() -> Result<ControlPlane> {
-    ensure!(env::var_os(FOLDER).is_some(), "call this inside in_namespaces");
+    ensure!(is_in_namespaces(), "call this inside in_namespaces");
     let mut plane = ControlPlane::start_with(&format!(
         "--bind-address 0.0.0.0 --advertise-address {NODE} --endpoint-reconciler-type lease"
     ))?;

@@ -42,9 +42,17 @@ impl StandIn {
     pub fn start(
         answer: impl Fn(&Heard, &[Heard]) -> Response + Send + Sync + 'static,
     ) -> Result<Self> {
+        Self::start_at("127.0.0.1", answer)
+    }
+
+    /// The same, at another address of this machine.
+    pub fn start_at(
+        host: &str,
+        answer: impl Fn(&Heard, &[Heard]) -> Response + Send + Sync + 'static,
+    ) -> Result<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
+        let listener = runtime.block_on(TcpListener::bind((host, 0)))?;
         let (address, heard, answer) =
             (listener.local_addr()?.to_string(), Arc::<Mutex<Vec<_>>>::default(), Arc::new(answer));
         let log = heard.clone();

@@ -1,70 +1,93 @@
 //! A blob that can be produced any number of times, and is never held in memory unless it is small.
 
 use std::{
-    collections::HashSet,
-    fs::File,
-    io::{self, BufReader, BufWriter, Read, Write},
+    io::{self, BufWriter, Write},
     sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::ProgressBar;
 use picchu::Digest;
-use sha2::{Digest as _, Sha256};
-use tar::{Builder, EntryType, Header};
-use tempfile::NamedTempFile;
 
-use super::{source::ModelFile, transfer::CHUNK};
+use super::{
+    content::{BlobId, Content, Location, ModelFile},
+    hashing::Hashing,
+    store::ImageStore,
+    tar_layer::{ListedFile, TarLayer},
+    transfer::{CHUNK, blocking, copy},
+};
 
 pub(super) enum BlobContent {
     Bytes(Vec<u8>),
     File(ModelFile),
-    /// Files under `models/`, all with this time.
-    Tar(Vec<ModelFile>, u64),
-    /// A layer of the base image.
-    Base(NamedTempFile),
+    Tar(TarLayer),
+    /// A blob of another image.
+    Copy(Content),
 }
 
-/// Content, and what it comes to.
+/// What content comes to.
 #[derive(Clone)]
-pub(super) struct Blob {
-    pub content: Arc<BlobContent>,
-    pub digest: Digest,
-    pub size: u64,
+pub(super) struct BlobSummary {
+    pub id: BlobId,
+    /// For a tar, its digest without the gzip.
+    pub diff_id: Digest,
+    /// Empty unless it is a tar.
+    pub files: Vec<ListedFile>,
 }
 
-/// Hashes and counts what passes through it.
-struct HashingWriter<W> {
-    out: W,
-    hash: Sha256,
-    size: u64,
-}
-
-impl<W: Write> Write for HashingWriter<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write_all(bytes)?;
-        self.hash.update(bytes);
-        self.size += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+impl From<BlobId> for BlobSummary {
+    fn from(id: BlobId) -> Self {
+        Self { id, diff_id: id.digest, files: vec![] }
     }
 }
 
 impl BlobContent {
-    /// What to call it, and about how many bytes it has.
-    pub(super) fn outline(&self) -> (String, u64) {
+    /// The files that it is made of.
+    pub(super) fn files(&self) -> &[ModelFile] {
         match self {
-            Self::Bytes(bytes) => ("config".into(), bytes.len() as u64),
-            Self::Base(_) => ("the base image".into(), 0),
-            Self::File(file) => (file.path.to_string(), file.size),
-            Self::Tar(files, _) => match &files[..] {
-                [file] => (file.path.to_string(), file.size),
-                _ => (format!("{} files", files.len()), files.iter().map(|it| it.size).sum()),
-            },
+            Self::File(file) => std::slice::from_ref(file),
+            Self::Tar(tar) => &tar.files,
+            Self::Bytes(_) | Self::Copy(_) => &[],
         }
+    }
+
+    /// What to call it.
+    pub(super) fn name(&self) -> String {
+        match (self, self.files()) {
+            (Self::Copy(blob), _) => {
+                format!("blob {}", blob.digest().map(|it| it.short(6)).unwrap_or_default())
+            }
+            (_, []) => "config".into(),
+            (_, [file]) => file.path.to_string(),
+            (_, files) => format!("{} files", files.len()),
+        }
+    }
+
+    /// Not counting a tar's headers.
+    pub(super) fn size(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::Copy(blob) => blob.size,
+            _ => self.files().iter().map(|it| it.content.size).fold(0, u64::saturating_add),
+        }
+    }
+
+    /// If that takes no reading of a file.
+    pub(super) fn id(&self) -> Option<BlobId> {
+        let digest = match self {
+            Self::Bytes(bytes) => Some(Digest::of(bytes)),
+            Self::File(ModelFile { content, .. }) | Self::Copy(content) => content.digest(),
+            Self::Tar(..) => None,
+        };
+        Some(BlobId { digest: digest?, size: self.size() })
+    }
+
+    /// Where it is a whole blob already.
+    pub(super) fn store(&self) -> Option<&ImageStore> {
+        let (Self::File(ModelFile { content, .. }) | Self::Copy(content)) = self else {
+            return None;
+        };
+        if let Location::Blob(store, _) = &content.location { Some(store) } else { None }
     }
 
     /// It blocks.
@@ -72,90 +95,27 @@ impl BlobContent {
         let mut out = BufWriter::with_capacity(CHUNK, out);
         match self {
             Self::Bytes(bytes) => out.write_all(bytes)?,
-            Self::Base(file) => drop(io::copy(&mut file.reopen()?, &mut out)?),
-            Self::File(file) => read(file, |content| io::copy(content, &mut out).map(drop))?,
-            Self::Tar(files, time) => write_tar("models/", files, *time, &mut out)?,
+            Self::File(ModelFile { content, .. }) | Self::Copy(content) => {
+                copy(content.open()?, &mut out).map(drop)?
+            }
+            Self::Tar(tar) => tar.write_to(&mut out)?,
         }
         out.flush()
     }
 
-    /// The same, and gives the digest and the size of what it wrote.
-    pub(super) fn hash_into(&self, out: impl Write) -> io::Result<(Digest, u64)> {
-        let mut scale = HashingWriter { out, hash: Sha256::new(), size: 0 };
-        self.write_to(&mut scale)?;
-        Ok((Digest(scale.hash.finalize().into()), scale.size))
-    }
-
-    pub(super) async fn hash_content(self, bar: ProgressBar) -> Result<Blob> {
-        let hash_content = move || {
-            let (digest, size) = self
-                .hash_into(bar.wrap_write(io::sink()))
-                .with_context(|| format!("cannot read {}", self.outline().0))?;
-            Ok(Blob { content: self.into(), digest, size })
+    /// The same, and hashes what it writes.
+    pub(super) fn hash_into(&self, out: impl Write) -> io::Result<BlobSummary> {
+        let mut out = Hashing::new(out);
+        let Self::Tar(tar) = self else {
+            return self.write_to(&mut out).map(|()| out.finish().into());
         };
-        tokio::task::spawn_blocking(hash_content).await?
+        let mut buffered = BufWriter::with_capacity(CHUNK, out);
+        let (diff_id, files) = tar.list_into(&mut buffered)?;
+        Ok(BlobSummary { id: buffered.into_inner()?.finish(), diff_id, files })
     }
-}
 
-impl From<Vec<u8>> for Blob {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self {
-            digest: Digest::of(&bytes),
-            size: bytes.len() as u64,
-            content: BlobContent::Bytes(bytes).into(),
-        }
+    pub(super) async fn hash(self: &Arc<Self>, bar: ProgressBar) -> Result<BlobSummary> {
+        let content = self.clone();
+        blocking(move || content.hash_into(bar.wrap_write(io::sink()))).await
     }
-}
-
-pub(super) const CHANGED: &str = "it changed while it was being packaged; try again";
-
-fn read(
-    file: &ModelFile,
-    consume: impl FnOnce(&mut BufReader<io::Take<File>>) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut content = BufReader::with_capacity(CHUNK, File::open(&file.location)?.take(file.size));
-    consume(&mut content)?;
-    if content.get_ref().get_ref().metadata()?.len() == file.size {
-        Ok(())
-    } else {
-        Err(io::Error::other(CHANGED))
-    }
-}
-
-/// Nothing of the machine goes in: no owner, no mode and no time of a file.
-pub(super) fn write_tar(
-    top: &str,
-    files: &[ModelFile],
-    time: u64,
-    out: impl Write,
-) -> io::Result<()> {
-    let header = |kind, mode, size| {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(time);
-        header
-    };
-    let (mut tar, mut made) = (Builder::new(out), HashSet::new());
-    for file in files {
-        let folders = (!top.is_empty()).then_some("").into_iter().chain(file.path.folders());
-        for folder in folders.filter(|it| made.insert(*it)) {
-            tar.append_data(
-                &mut header(EntryType::Directory, 0o755, 0),
-                format!("{top}{folder}"),
-                io::empty(),
-            )?;
-        }
-        read(file, |content| {
-            tar.append_data(
-                &mut header(EntryType::Regular, 0o644, file.size),
-                format!("{top}{}", file.path),
-                content,
-            )
-        })?;
-    }
-    tar.finish()
 }

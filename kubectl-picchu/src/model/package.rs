@@ -1,21 +1,35 @@
-//! Packaging: reading each layer once to name it, and once more to send it if it is not there yet.
+//! Packaging: the layers, then what the files say of the model, and the tag last.
+
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
-use indicatif::{MultiProgress, ProgressBar};
-use oci_client::{Reference, manifest::OciDescriptor};
-use picchu::Digest;
+use indicatif::MultiProgress;
+use oci_client::manifest::OciManifest;
+use picchu::{
+    Digest,
+    model::{ModelFormat, ModelMetadata, UsageExamples},
+};
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
 use super::{
-    blob::{Blob, BlobContent},
-    destination::{Destination, DestinationAddress, ModelRepository, RegistryAccess},
-    image,
-    image::{BaseImage, HashedLayer, ImageOptions, Layer},
+    blob::{BlobContent, BlobSummary},
+    content::{Location, ModelFile},
+    description::{PushedFile, describe},
+    image::{self, BaseImage, ImageOptions},
+    signature::CosignKey,
     source::{LeftOut, ModelFiles},
-    transfer::{AT_ONCE, meter},
+    store::{ImageLocation, ImageStore},
+    stored::StoredModel,
+    upload::Uploader,
 };
+use crate::registry::Manifest;
+
+/// Where an image goes.
+pub(crate) struct Destination {
+    pub location: ImageLocation,
+    /// The key to sign it with.
+    pub key: Option<CosignKey>,
+}
 
 /// What came of it.
 #[derive(Serialize)]
@@ -30,132 +44,193 @@ pub(crate) struct Packaged {
     pub size: u64,
     /// The bytes of those that were not there yet.
     pub written: u64,
+    pub signed: bool,
     /// The files and folders of the source that it does not hold.
     pub left_out: Vec<LeftOut>,
+    /// For an image in a registry.
+    #[serde(flatten)]
+    pub usage: Option<UsageExamples>,
 }
 
-/// The destination is opened before `files` is awaited, so that a wrong login costs no download.
-pub(crate) async fn package(
-    files: impl Future<Output = Result<ModelFiles>>,
-    options: &ImageOptions,
-    (address, access): (&DestinationAddress, &RegistryAccess),
-    progress: &MultiProgress,
-) -> Result<Packaged> {
-    let at_destination = || format!("cannot write {address}");
-    let base = read_base(options).await?;
-    let destination = Destination::open(address, access).await.with_context(at_destination)?;
-    let files = files.await?;
-    let layers = image::layers(options, &files)?;
-    let uploader = Uploader { destination: &destination, progress };
-    let write = async {
-        let mut written = 0;
-        for (base, layer) in
-            base.iter().flat_map(|base| base.layers.iter().map(move |it| (base, it)))
-        {
-            written += uploader.copy(base, layer).await?;
+/// An image whose blobs are in the store.
+struct Built {
+    /// An index, or the only manifest.
+    top: Manifest,
+    /// Those that the index names.
+    parts: Vec<Manifest>,
+    metadata: ModelMetadata,
+}
+
+impl Destination {
+    /// It is opened before `files` is awaited, so that a wrong login or key costs no download.
+    pub(crate) async fn package(
+        &self,
+        files: impl Future<Output = Result<ModelFiles>>,
+        options: &ImageOptions,
+        progress: &MultiProgress,
+    ) -> Result<Packaged> {
+        let bases = read_bases(options).await?;
+        let uploader = self.open(progress).await?;
+        let files = files.await?;
+        image::check(options, &files)?;
+        let write = async {
+            let built = build(&files, options, &bases, &uploader).await?;
+            for part in &built.parts {
+                uploader.store.put_manifest(part, None).await?;
+            }
+            self.publish(&uploader.store, &built.top).await.map(|()| built)
+        };
+        let Built { top, metadata, .. } = write.await.with_context(|| self.failure())?;
+        let packaged = self.report(top.digest, &uploader, Some((options.format, &metadata)));
+        Ok(Packaged { left_out: files.left_out, ..packaged })
+    }
+
+    /// Copies an image as it is, so it keeps its digest.
+    pub(crate) async fn promote(
+        &self,
+        model: &StoredModel,
+        progress: &MultiProgress,
+    ) -> Result<Packaged> {
+        let uploader = self.open(progress).await?;
+        let copy_blobs = async |manifest: &Manifest| match &manifest.content {
+            OciManifest::Image(image) => {
+                uploader.copy_all(&model.store, image.layers.iter().chain([&image.config])).await
+            }
+            OciManifest::ImageIndex(_) => anyhow::bail!("the source is an index of indexes"),
+        };
+        let write = async {
+            if let OciManifest::ImageIndex(index) = &model.top.content {
+                for entry in &index.manifests {
+                    let part = model.store.manifest_of(entry).await?;
+                    copy_blobs(&part).await?;
+                    uploader.store.put_manifest(&part, None).await?;
+                }
+            } else {
+                copy_blobs(&model.top).await?;
+            }
+            self.publish(&uploader.store, &model.top).await
+        };
+        write.await.with_context(|| self.failure())?;
+        Ok(self.report(model.top.digest, &uploader, model.format.map(|it| (it, &model.metadata))))
+    }
+
+    /// What an earlier run has pushed, if the tag names exactly these files. It writes nothing.
+    pub(super) async fn look_up(
+        &self,
+        files: &ModelFiles,
+        options: &ImageOptions,
+        progress: &MultiProgress,
+    ) -> Result<Packaged> {
+        let (address, store) = (&self.location.address, self.location.open_for_pull().await?);
+        let found = store.manifest(address.name()).await?.digest;
+        let uploader = Uploader::new(store, address.name(), progress).read_only();
+        let built = build(files, options, &read_bases(options).await?, &uploader).await?;
+        ensure!(
+            found == built.top.digest,
+            "{address} is not made of the files that the model has now"
+        );
+        Ok(self.report(found, &uploader, None))
+    }
+
+    async fn open<'a>(&'a self, progress: &'a MultiProgress) -> Result<Uploader<'a>> {
+        let store = self.location.open_for_push().await.with_context(|| self.failure())?;
+        if let Some(key) = &self.key {
+            key.check_for(&store).await.context("--key")?;
         }
-        let sends = layers
-            .into_iter()
-            .enumerate()
-            .map(async |(place, layer)| uploader.send_layer(layer).await.map(|sent| (place, sent)));
-        let mut sent: Vec<_> = stream::iter(sends).buffer_unordered(AT_ONCE).try_collect().await?;
-        sent.sort_by_key(|(place, _)| *place);
-        let (layers, bytes): (Vec<_>, Vec<_>) = sent.into_iter().map(|(_, sent)| sent).unzip();
-        let size: u64 = base
-            .iter()
-            .flat_map(|it| &it.layers)
-            .chain(layers.iter().map(|it| &it.descriptor))
-            .map(|it| it.size.unsigned_abs())
-            .fold(0, u64::saturating_add);
-        let (config, manifest) = image::seal(options, &files, base.as_ref(), layers)?;
-        written += bytes.iter().sum::<u64>() + uploader.send(&config).await?;
-        // The manifest comes last, so that the tag never names something incomplete.
-        destination.tag(&manifest).await?;
-        let digest = Digest::of(&manifest).qualified();
-        anyhow::Ok(Packaged {
-            image: address.to_string(),
-            reference: address.at(&digest),
-            digest,
-            size: size.saturating_add(config.size),
-            written,
-            left_out: files.left_out.clone(),
-        })
-    };
-    write.await.with_context(at_destination)
+        Ok(Uploader::new(store, self.location.address.name(), progress))
+    }
+
+    /// The tag comes last, so that it never names something incomplete or not yet signed.
+    async fn publish(&self, store: &ImageStore, top: &Manifest) -> Result<()> {
+        if let Some(key) = &self.key {
+            store.put_manifest(top, None).await?;
+            key.sign(store, top.digest).await?;
+        }
+        store.put_manifest(top, Some(self.location.address.name())).await
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write {}", self.location.address)
+    }
+
+    fn report(
+        &self,
+        digest: Digest,
+        uploader: &Uploader<'_>,
+        model: Option<(ModelFormat, &ModelMetadata)>,
+    ) -> Packaged {
+        let (ImageLocation { address, access }, (size, written)) =
+            (&self.location, uploader.totals());
+        let reference = address.at(digest);
+        let usage = model.filter(|_| address.registry().is_some()).map(|(format, metadata)| {
+            UsageExamples::new(&reference, format, metadata, access.plain_http)
+        });
+        let (image, digest, signed) = (address.to_string(), digest.qualified(), self.key.is_some());
+        Packaged { image, digest, reference, size, written, signed, left_out: vec![], usage }
+    }
 }
 
-/// What an earlier run has pushed, if the registry has exactly these files under the tag. It writes
-/// nothing.
-pub(super) async fn look_up(
+/// Empty if there is no base.
+async fn read_bases(options: &ImageOptions) -> Result<Vec<BaseImage>> {
+    let Some(base) = &options.base else { return Ok(vec![]) };
+    let images = BaseImage::read(base, &options.distinct_platforms()).await;
+    images.with_context(|| format!("cannot use the base image {}", base.address))
+}
+
+async fn build(
     files: &ModelFiles,
     options: &ImageOptions,
-    (reference, access): (&Reference, &RegistryAccess),
-) -> Result<Packaged> {
-    let base = read_base(options).await?;
-    let mut layers = vec![];
-    for Layer { content, label } in image::layers(options, files)? {
-        layers.push(label.describe(&content.hash_content(ProgressBar::hidden()).await?));
+    bases: &[BaseImage],
+    uploader: &Uploader<'_>,
+) -> Result<Built> {
+    for base in bases {
+        uploader.copy_all(&base.store, base.layers.iter()).await.context("the base image")?;
     }
-    let size = layers.iter().map(|it| it.descriptor.size.unsigned_abs()).sum();
-    let (_, manifest) = image::seal(options, files, base.as_ref(), layers)?;
-    let (_, found) = ModelRepository::for_pull(reference, access).await?.manifest(None).await?;
-    ensure!(
-        found == Digest::of(manifest),
-        "{reference} is not made of the files that the zip has now"
-    );
-    let (address, digest) = (DestinationAddress::Registry(reference.clone()), found.qualified());
-    let (image, reference) = (address.to_string(), address.at(&digest));
-    Ok(Packaged { image, digest, reference, size, written: 0, left_out: vec![] })
+    let (contents, labels): (Vec<_>, Vec<_>) =
+        image::layers(options, files)?.into_iter().map(|it| (it.content, it.label)).unzip();
+    let members = Vec::from_iter(contents.iter().map(|it| it.files().to_vec()));
+    let summaries = uploader.send_all(contents).await?;
+    let pushed = pushed_files(&files.all, members.iter().zip(&summaries), &uploader.store);
+    let described = tokio::task::spawn_blocking(move || describe(&pushed)).await??;
+    let metadata = options.metadata.clone().or(&files.metadata).or(&described);
+
+    let layers =
+        Vec::from_iter(labels.into_iter().zip(&summaries).map(|(label, it)| label.describe(it)));
+    let platforms = options.distinct_platforms().into_iter().enumerate();
+    let images = platforms
+        .map(|(place, it)| image::seal(options, metadata.clone(), (it, bases.get(place)), &layers));
+    let mut images = images.collect::<Result<Vec<_>>>()?;
+    uploader
+        .send_all(images.iter().map(|it| BlobContent::Bytes(it.config.clone())).collect())
+        .await?;
+    let metadata = images.first().map_or(metadata, |it| it.metadata.clone());
+    let top = if images.len() == 1 { images.remove(0).manifest } else { image::index(&images)? };
+    Ok(Built { top, parts: images.into_iter().map(|it| it.manifest).collect(), metadata })
 }
 
-async fn read_base(options: &ImageOptions) -> Result<Option<BaseImage>> {
-    let Some(base) = &options.base else { return Ok(None) };
-    let image = base.read(&options.platform).await;
-    image.map(Some).with_context(|| format!("cannot use the base image {}", base.reference))
-}
-
-/// Each method gives the bytes that it has written.
-struct Uploader<'a> {
-    destination: &'a Destination,
-    progress: &'a MultiProgress,
-}
-
-impl Uploader<'_> {
-    async fn send_layer(&self, Layer { content, label }: Layer) -> Result<(HashedLayer, u64)> {
-        let (name, size) = content.outline();
-        let blob =
-            content.hash_content(meter(self.progress, &format!("hashing {name}"), size)).await?;
-        Ok((label.describe(&blob), self.send(&blob).await?))
-    }
-
-    async fn send(&self, blob: &Blob) -> Result<u64> {
-        if self.destination.has(blob.digest).await? {
-            return Ok(0);
+fn pushed_files<'a>(
+    files: &[ModelFile],
+    layers: impl Iterator<Item = (&'a Vec<ModelFile>, &'a BlobSummary)>,
+    store: &Arc<ImageStore>,
+) -> Vec<PushedFile> {
+    let mut copies = HashMap::new();
+    for (members, BlobSummary { id, files, .. }) in layers {
+        for (place, file) in members.iter().enumerate() {
+            let copy = match files.get(place) {
+                Some(listed) => Location::InLayer(store.clone(), *id, listed.offset),
+                None => Location::Blob(store.clone(), *id),
+            };
+            copies.insert(file.path.as_str(), copy);
         }
-        let (name, _) = blob.content.outline();
-        self.destination
-            .put(blob, meter(self.progress, &format!("writing {name}"), blob.size))
-            .await
-            .context(name)?;
-        Ok(blob.size)
     }
-
-    async fn copy(&self, base: &BaseImage, layer: &OciDescriptor) -> Result<u64> {
-        let digest = layer
-            .digest
-            .parse()
-            .map_err(anyhow::Error::msg)
-            .context("a layer of the base image has no usable digest")?;
-        if self.destination.has(digest).await?
-            || self.destination.borrow(&base.registry, digest).await
-        {
-            return Ok(0);
+    let pushed = |ModelFile { path, content }: &ModelFile| {
+        let copy =
+            copies.remove(path.as_str()).filter(|_| matches!(content.location, Location::Hub(_)));
+        PushedFile {
+            path: path.clone(),
+            source: content.clone(),
+            copy: copy.map(|it| content.at(it)),
         }
-        let (mut file, size) =
-            (NamedTempFile::with_prefix("picchu-layer-")?, layer.size.unsigned_abs());
-        let out = meter(self.progress, "downloading the base image", size).wrap_write(&mut file);
-        base.registry.download(digest, size, out).await.context("cannot read the base image")?;
-        let content = BlobContent::Base(file);
-        self.send(&Blob { content: content.into(), digest, size }).await
-    }
+    };
+    files.iter().map(pushed).collect()
 }

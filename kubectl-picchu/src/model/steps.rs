@@ -8,22 +8,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use indicatif::MultiProgress;
+use indicatif::{HumanBytes, MultiProgress};
 use picchu::{
-    Digest, Redactor,
-    model::{
-        DownloadSpec, ImageName, ModelFormat, NameVariables, PULL_SLOT, PUSH_SLOT, PackagerFile,
-        StepReport, files,
-    },
+    Redactor,
+    model::{DownloadSpec, HubModel, HubOrigin, ModelFormat, PackagerFile, StepReport, files},
 };
 use picchu_engine::Refusal;
 use serde::de::DeserializeOwned;
 
 use super::{
-    BaseReference, DestinationAddress, ImageOptions, ModelFiles, ModelSource, Packaged,
-    RegistryAccess, SourceOptions,
-    package::{look_up, package},
-    parse_reference,
+    ModelFiles, Packaged, PullTarget, SourceOptions,
+    hub::{HubAccess, HubSnapshot},
+    packager::Packager,
     source::{Bucket, ObjectNotFound, ProjectManifest, unpack},
 };
 
@@ -53,50 +49,97 @@ fn fail(reason: &str, error: &anyhow::Error, redactor: &Redactor) -> anyhow::Err
         .map_or_else(|also| also.context(message.clone()), |()| Refusal(message.clone()).into())
 }
 
-/// Downloads and unpacks the zip, and writes the packager's input. `secret` holds the run's Secret.
-pub(crate) async fn setup(secret: &Path) -> Result<String> {
-    let DownloadSpec { storage, artifact_name, max_unpacked_size } =
-        read(secret.join(files::DOWNLOAD), "a download in JSON")?;
-    let (name, mut redactor) =
-        (format!("{}/{artifact_name}", storage.uri.trim_end_matches('/')), Redactor::default());
-    storage.hide_from(&mut redactor);
-    let fail = |reason, error: anyhow::Error| fail(reason, &error.context(name.clone()), &redactor);
+/// Gets the model, and writes the packager's input. `secret` holds the run's Secret.
+pub(crate) async fn setup(secret: &Path, notify: fn(&str)) -> Result<String> {
+    let spec: DownloadSpec = read(secret.join(files::DOWNLOAD), "a download in JSON")?;
+    let mut redactor = Redactor::default();
+    spec.storage.hide_from(&mut redactor);
+    let (name, done) = if let Ok(model) = spec.artifact_name.parse::<HubModel>() {
+        (model.to_string(), from_hub(&model, &spec, notify).await)
+    } else {
+        let name = format!("{}/{}", spec.storage.uri.trim_end_matches('/'), spec.artifact_name);
+        let done = from_bucket(&spec).await.map(|()| format!("unpacked {name}"));
+        (name, done)
+    };
+    let done = done.map_err(|(reason, error)| fail(reason, &error.context(name), &redactor))?;
+    let input =
+        fs::read(secret.join(files::PACKAGER)).and_then(|it| fs::write(files::PACKAGER, it));
+    input.with_context(|| format!("cannot write {}", files::PACKAGER)).map(|()| done)
+}
+
+/// With the reason that the packaging's status is to give.
+type SetupError = (&'static str, anyhow::Error);
+
+fn refused_or(reason: &'static str) -> impl Fn(anyhow::Error) -> SetupError {
+    move |error| (if error.is::<Refusal>() { "ArtifactRefused" } else { reason }, error)
+}
+
+async fn from_bucket(spec: &DownloadSpec) -> Result<(), SetupError> {
     let (zip, model, progress) =
         (Path::new("artifact.zip"), Path::new(files::MODEL), &MultiProgress::new());
-
-    let download =
-        async { Bucket::of_connection(&storage, &artifact_name)?.download(zip, progress).await };
+    let download = async {
+        Bucket::of_connection(&spec.storage, &spec.artifact_name)?.download(zip, progress).await
+    };
     download.await.map_err(|error| {
-        fail(
-            if error.is::<ObjectNotFound>() { "ArtifactNotFound" } else { "DownloadFailed" },
-            error,
-        )
+        (if error.is::<ObjectNotFound>() { "ArtifactNotFound" } else { "DownloadFailed" }, error)
     })?;
     let prepare = async {
-        unpack(
-            zip,
-            model,
-            &SourceOptions { max_unpacked_size, ..SourceOptions::default() },
-            progress,
-        )
-        .await?;
+        let rules =
+            SourceOptions { max_unpacked_size: spec.max_unpacked_size, ..SourceOptions::default() };
+        unpack(zip, model, &rules, progress).await?;
         fs::remove_file(zip)?;
         // What the manifest must hold is for the packager to say.
-        ProjectManifest::read(model).unwrap_or_default().check()?;
-        anyhow::Ok(fs::write(files::PACKAGER, fs::read(secret.join(files::PACKAGER))?)?)
+        ProjectManifest::read(model).unwrap_or_default().check()
     };
-    prepare.await.map_err(|error| {
-        fail(if error.is::<Refusal>() { "ArtifactRefused" } else { "UnpackFailed" }, error)
+    prepare.await.map_err(refused_or("UnpackFailed"))
+}
+
+async fn from_hub(
+    model: &HubModel,
+    spec: &DownloadSpec,
+    notify: fn(&str),
+) -> Result<String, SetupError> {
+    let list =
+        async { HubSnapshot::list(model, HubAccess::of_connection(&spec.storage, notify)?).await };
+    let snapshot = list.await.map_err(|error| {
+        (if error.is::<Refusal>() { "ArtifactNotFound" } else { "DownloadFailed" }, error)
     })?;
-    Ok(format!("unpacked {name}"))
+    let (model, streams) = (snapshot.model.to_string(), spec.packager_streams);
+    let prepare = async {
+        if !streams {
+            let files = ModelFiles::of_hub(snapshot, &SourceOptions::default()).await?.all;
+            let size = files.iter().map(|it| it.content.size).fold(0, u64::saturating_add);
+            ensure!(
+                spec.max_unpacked_size.is_none_or(|limit| size <= limit),
+                Refusal(format!("it has {}; raise spec.maxUnpackedSize", HumanBytes(size)))
+            );
+            let (folder, progress) = (Path::new(files::MODEL), &MultiProgress::new());
+            PullTarget { folder, overwrite: false, progress }.download(&files).await?;
+        }
+        let origin =
+            HubOrigin { model: model.clone(), connection: streams.then(|| spec.storage.clone()) };
+        Ok(fs::write(files::HUB_ORIGIN, serde_json::to_vec(&origin)?)?)
+    };
+    prepare.await.map_err(refused_or("DownloadFailed"))?;
+    Ok(format!("{} {model}", if streams { "found" } else { "downloaded" }))
 }
 
 /// A built-in packager, under Legion's contract.
-pub(crate) async fn pack(format: ModelFormat, model: &Path, input: &Path) -> Result<Packaged> {
+pub(crate) async fn pack(
+    format: ModelFormat,
+    model: &Path,
+    input: &Path,
+    notify: fn(&str),
+) -> Result<Packaged> {
     let input: PackagerFile = read(input, "a packager's input in JSON")?;
-    let packaged = push(format, model, &input)
-        .await
-        .map_err(|error| fail("PackagingFailed", &error, &input.redactor()))?;
+    let origin = Some(Path::new(files::HUB_ORIGIN)).filter(|it| it.exists());
+    let origin: Option<HubOrigin> =
+        origin.map(|it| read(it, "as the first step wrote it")).transpose()?;
+    let mut redactor = input.redactor();
+    origin.iter().flat_map(|it| &it.connection).for_each(|it| it.hide_from(&mut redactor));
+    let packaged =
+        Packager { format, input: &input, origin: origin.as_ref(), notify }.push(model).await;
+    let packaged = packaged.map_err(|error| fail("PackagingFailed", &error, &redactor))?;
     let results = BTreeMap::from([
         ("image", &packaged.image),
         ("digest", &packaged.digest),
@@ -105,68 +148,6 @@ pub(crate) async fn pack(format: ModelFormat, model: &Path, input: &Path) -> Res
     fs::write(files::RESULT, serde_json::to_vec(&results)?)
         .with_context(|| format!("cannot write {}", files::RESULT))?;
     Ok(packaged)
-}
-
-async fn push(format: ModelFormat, model: &Path, input: &PackagerFile) -> Result<Packaged> {
-    let (arguments, progress) =
-        (input.arguments().context("cannot read the arguments")?, &MultiProgress::new());
-    let registry =
-        input.target(PUSH_SLOT).with_context(|| format!("the slot {PUSH_SLOT} is not bound"))?;
-    let files =
-        ModelFiles::fetch(&ModelSource::Local(model.into()), &SourceOptions::default(), progress)
-            .await?;
-    let seed = env::var(files::SEED_VARIABLE).map(|it| Digest::of(it).0);
-    let random = seed
-        .map_or_else(|_| fastrand::u128(..).to_ne_bytes(), |it| std::array::from_fn(|at| it[at]));
-    let (named, uuid) =
-        (&files.project.model, uuid::Builder::from_random_bytes(random).into_uuid().to_string());
-    let model = NameVariables {
-        name: named.name.as_deref().unwrap_or("model"),
-        version: named.version.as_deref().unwrap_or("1"),
-        uuid: &uuid,
-    };
-    let name =
-        ImageName::render(arguments.image_name.as_deref().unwrap_or(ImageName::DEFAULT), model)
-            .context("the argument imageName")?;
-    let image = format!("{}/{name}", registry.uri.trim_end_matches('/'));
-    let address = image.parse().with_context(|| image.clone())?;
-    let DestinationAddress::Registry(reference) = &address else {
-        anyhow::bail!("{image} is not in a registry")
-    };
-    let base = arguments
-        .base_image
-        .as_deref()
-        .map(parse_reference)
-        .transpose()
-        .context("the argument baseImage")?;
-    let options = ImageOptions {
-        format,
-        name: None,
-        version: None,
-        created: None,
-        base: base.map(|reference| BaseReference {
-            access: RegistryAccess::to(
-                &reference,
-                input.target(PULL_SLOT).into_iter().chain([registry]),
-            ),
-            reference,
-        }),
-        platform: arguments
-            .platform
-            .as_deref()
-            .map(str::parse)
-            .transpose()
-            .map_err(anyhow::Error::msg)?
-            .unwrap_or_default(),
-    };
-    let access = &RegistryAccess::to(reference, [registry]);
-    if env::var_os(files::LOOK_UP_VARIABLE).is_some() {
-        let found = look_up(&files, &options, (reference, access)).await;
-        return found.context(
-            "cannot find what the last run has pushed; run it again with model run --again",
-        );
-    }
-    package(async { Ok(files) }, &options, (&address, access), progress).await
 }
 
 /// Reports what the packager has written.

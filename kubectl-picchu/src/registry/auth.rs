@@ -16,6 +16,7 @@ use super::{
     RegistryError,
     response::{read, success},
 };
+use crate::download;
 
 const LARGEST_ANSWER: u64 = 1 << 20;
 
@@ -82,7 +83,8 @@ impl Challenge {
             let headers = login.map(basic).transpose()?.map(|it| (http::header::AUTHORIZATION, it));
             client.get(realm).headers(headers.into_iter().collect())
         };
-        let body = read(success(request.send().await?).await?, LARGEST_ANSWER).await?;
+        let response = download::execute(client, request.build()?).await?;
+        let body = read(success(response).await?, LARGEST_ANSWER).await?;
         let token =
             serde_json::from_slice(&body).ok().and_then(|TokenResponse { token, access_token }| {
                 token.filter(|it| !it.is_empty()).or(access_token)

@@ -2,6 +2,7 @@
 
 mod auth;
 mod error;
+mod manifest;
 mod pull;
 mod push;
 mod response;
@@ -13,7 +14,7 @@ use std::{
 
 use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
 use picchu::{Redactor, docker_config::RegistryLogin};
-use reqwest::{Certificate, Client, RequestBuilder, Response};
+use reqwest::{Certificate, Client, RequestBuilder, Response, redirect::Policy};
 use tokio::{sync::Mutex, time::sleep};
 use url::Url;
 
@@ -25,6 +26,7 @@ use self::{
 use crate::download;
 
 pub(crate) use error::RegistryError;
+pub(crate) use manifest::Manifest;
 
 /// How to reach a repository.
 pub(crate) struct RepositoryOptions<'a> {
@@ -71,6 +73,7 @@ impl Repository {
         let not_pem = "the certificate authority is not a certificate in PEM";
         let client = Client::builder()
             .user_agent(download::AGENT)
+            .redirect(Policy::none())
             .connect_timeout(TIMEOUT)
             .tls_certs_merge(certificates.ok_or(not_pem)?)
             .tls_danger_accept_invalid_certs(insecure);
@@ -88,8 +91,8 @@ impl Repository {
         })
     }
 
-    pub(crate) fn has_login(&self) -> bool {
-        self.login.is_some()
+    pub(crate) fn login(&self) -> Option<&RegistryLogin> {
+        self.login.as_ref()
     }
 
     /// A server may repeat in its error what it was sent.
@@ -171,8 +174,7 @@ impl Repository {
         Ok(current.authorization.clone())
     }
 
-    /// The registry may name another server for an upload, and the client drops the header on a
-    /// redirect to one.
+    /// The registry may name another server for an upload.
     async fn authorized(
         &self,
         request: RequestBuilder,
@@ -181,7 +183,7 @@ impl Repository {
         let mut request = request.build()?;
         let authorization = authorization.filter(|_| request.url().origin() == self.url.origin());
         request.headers_mut().extend(authorization.map(|it| (AUTHORIZATION, it)));
-        let response = self.client.execute(request).await?;
+        let response = download::execute(&self.client, request).await?;
         self.has_answered.store(true, Relaxed);
         Ok(response)
     }

@@ -2,29 +2,24 @@
 
 use std::io::Write;
 
-use http::{
-    StatusCode,
-    header::{ACCEPT, LINK},
-};
+use http::{HeaderMap, StatusCode, header::ACCEPT};
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
-    OCI_IMAGE_MEDIA_TYPE, OciManifest,
+    OCI_IMAGE_MEDIA_TYPE,
 };
 use picchu::{Digest, null::or_default};
 use picchu_engine::TooLarge;
 use reqwest::Response;
 use serde::Deserialize;
 use sha2::{Digest as _, Sha256};
-use url::Url;
 
 use super::{
-    RegistryError, Repository,
+    Manifest, RegistryError, Repository,
     error::TIMEOUT,
     response::{read, within},
 };
+use crate::download::next_page;
 
-/// Registries need not store a larger one.
-const LARGEST_MANIFEST: u64 = 4 << 20;
 const LARGEST_PAGE: u64 = 4 << 20;
 const MOST_PAGES: usize = 200;
 const MOST_TAGS: usize = 200_000;
@@ -62,20 +57,22 @@ impl Repository {
         )))
     }
 
-    /// The manifest under a tag or a digest, and its own digest.
-    pub(crate) async fn manifest(
-        &self,
-        name: &str,
-    ) -> Result<(OciManifest, Digest), RegistryError> {
+    /// The manifest under a tag or a digest.
+    pub(crate) async fn manifest(&self, name: &str) -> Result<Manifest, RegistryError> {
         let request =
             || self.client.get(self.at("manifests", name)).header(ACCEPT, MANIFESTS.join(", "));
-        let bytes = read(self.ask(request).await?, LARGEST_MANIFEST).await?;
-        let digest = Digest::of(&bytes);
-        if name.starts_with("sha256:") && name != digest.qualified() {
-            return Err(RegistryError::Unusable(format!("the manifest does not hash to {name}")));
-        }
-        let manifest = serde_json::from_slice(&bytes);
-        Ok((manifest.or(Err(RegistryError::Unusable("it is no manifest".into())))?, digest))
+        let bytes = read(self.ask(request).await?, Manifest::LARGEST).await?;
+        Manifest::parse(bytes, name).map_err(|why| RegistryError::Unusable(why.to_string()))
+    }
+
+    /// The answer's body is neither limited nor checked. `headers` may ask for a range.
+    pub(crate) async fn blob(
+        &self,
+        digest: Digest,
+        headers: HeaderMap,
+    ) -> Result<Response, RegistryError> {
+        let url = self.at("blobs", &digest.qualified());
+        self.ask(|| self.client.get(url.clone()).headers(headers.clone())).await
     }
 
     pub(crate) async fn has_blob(&self, digest: Digest) -> Result<bool, RegistryError> {
@@ -92,8 +89,7 @@ impl Repository {
         limit: u64,
         mut out: impl Write,
     ) -> Result<(), RegistryError> {
-        let mut response =
-            self.ask(|| self.client.get(self.at("blobs", &digest.qualified()))).await?;
+        let mut response = self.blob(digest, HeaderMap::new()).await?;
         let (mut hash, mut size) = (Sha256::new(), 0);
         while let Some(chunk) = within(TIMEOUT, async { Ok(response.chunk().await?) }).await? {
             size += chunk.len() as u64;
@@ -108,12 +104,4 @@ impl Repository {
         }
         Ok(out.flush()?)
     }
-}
-
-/// Reads `<URL>; rel="next"`.
-fn next_page(response: &Response) -> Option<Url> {
-    let headers = response.headers().get_all(LINK).iter().filter_map(|it| it.to_str().ok());
-    let mut links = headers.flat_map(|it| it.split('<')).filter_map(|it| it.split_once('>'));
-    let (target, _) = links.find(|(_, about)| about.contains("next"))?;
-    response.url().join(target).ok()
 }

@@ -1,27 +1,25 @@
-//! Writing blobs and manifests. A blob goes up in one request of known length, since registries
+//! Writing blobs and manifests. A blob goes up in one request, since registries
 //! disagree on chunks.
 
 use std::{
     io::{self, Write},
     pin::pin,
-    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::stream;
 use http::{
     StatusCode,
     header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION},
 };
 use indicatif::ProgressBar;
-use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
 use picchu::Digest;
-use reqwest::Body;
+use reqwest::{Body, RequestBuilder, Response};
 use tokio::{sync::mpsc, time::timeout};
 use url::Url;
 
-use super::{RegistryError, Repository, error::TIMEOUT, response::within};
+use super::{Manifest, RegistryError, Repository, error::TIMEOUT, response::within};
 
 /// The longest that an upload may stand still. After the last byte, a registry moves the whole blob.
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(10);
@@ -48,42 +46,78 @@ impl Repository {
         write: impl Fn(&mut dyn Write) -> io::Result<()> + Clone + Send + 'static,
     ) -> Result<(), RegistryError> {
         self.retrying(|| async {
-            let url = within(TIMEOUT, self.start_upload(digest)).await?;
-            let unreadable = Arc::<OnceLock<String>>::default();
-            let request = || {
-                bar.reset();
-                let request = self.client.put(url.clone()).header(CONTENT_LENGTH, size);
-                let body = stream_of(write.clone(), bar.clone(), unreadable.clone());
-                request.header(CONTENT_TYPE, "application/octet-stream").body(body)
-            };
-            let sent = while_moving(bar, self.send(&request)).await;
-            unreadable.get().map_or(sent.map(drop), |why| Err(io::Error::other(why.clone()).into()))
+            let url = naming(within(TIMEOUT, self.start_upload()).await?, digest);
+            let request = || self.client.put(url.clone()).header(CONTENT_LENGTH, size);
+            self.send_body(request, bar, &write).await.map(drop)
         })
         .await
     }
 
-    async fn start_upload(&self, digest: Digest) -> Result<Url, RegistryError> {
-        let request = || self.client.post(self.at("blobs/uploads", "")).header(CONTENT_LENGTH, 0);
-        let response = self.send(&request).await?;
-        let location = response.headers().get(LOCATION);
-        let url = location.and_then(|it| response.url().join(it.to_str().ok()?).ok());
-        let mut url =
-            url.ok_or(RegistryError::Unusable("it names no place for an upload".into()))?;
-        url.query_pairs_mut().append_pair("digest", &digest.qualified());
-        Ok(url)
+    /// For a blob whose digest `write` finds out. As in Docker, one PATCH has all of it.
+    pub(crate) async fn upload_unhashed<T: Send + 'static>(
+        &self,
+        bar: &ProgressBar,
+        write: impl Fn(&mut dyn Write) -> io::Result<(Digest, T)> + Clone + Send + 'static,
+    ) -> Result<T, RegistryError> {
+        self.retrying(|| async {
+            let url = within(TIMEOUT, self.start_upload()).await?;
+            let (response, written) =
+                self.send_body(|| self.client.patch(url.clone()), bar, &write).await?;
+            let (digest, written) = written
+                .ok_or(RegistryError::Unusable("it came before the upload had ended".into()))?;
+            let url = naming(upload_place(&response)?, digest);
+            let request = || self.client.put(url.clone()).header(CONTENT_LENGTH, 0);
+            within(UPLOAD_TIMEOUT, self.send(&request)).await.map(|_| written)
+        })
+        .await
     }
 
+    /// A failure of `write` is the cause of whatever the registry then says.
+    async fn send_body<T: Send + 'static>(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        bar: &ProgressBar,
+        write: &(impl Fn(&mut dyn Write) -> io::Result<T> + Clone + Send + 'static),
+    ) -> Result<(Response, Option<T>), RegistryError> {
+        let (sender, mut outcomes) = mpsc::unbounded_channel();
+        let request = || {
+            bar.reset();
+            let body = stream_of(write.clone(), bar.clone(), sender.clone());
+            request().header(CONTENT_TYPE, "application/octet-stream").body(body)
+        };
+        let sent = while_moving(bar, self.send(&request)).await;
+        let written = outcomes.try_recv().ok().transpose()?;
+        Ok((sent?, written))
+    }
+
+    async fn start_upload(&self) -> Result<Url, RegistryError> {
+        let request = || self.client.post(self.at("blobs/uploads", "")).header(CONTENT_LENGTH, 0);
+        upload_place(&self.send(&request).await?)
+    }
+
+    /// `name` is a tag, or the manifest's digest.
     pub(crate) async fn put_manifest(
         &self,
-        tag: &str,
-        manifest: &[u8],
+        name: &str,
+        manifest: &Manifest,
     ) -> Result<(), RegistryError> {
         let request = || {
-            let request = self.client.put(self.at("manifests", tag));
-            request.header(CONTENT_TYPE, OCI_IMAGE_MEDIA_TYPE).body(manifest.to_vec())
+            let request = self.client.put(self.at("manifests", name));
+            request.header(CONTENT_TYPE, manifest.media_type()).body(manifest.bytes.clone())
         };
         self.retrying(|| within(UPLOAD_TIMEOUT, self.send(&request))).await.map(drop)
     }
+}
+
+fn upload_place(response: &Response) -> Result<Url, RegistryError> {
+    let location = response.headers().get(LOCATION);
+    let url = location.and_then(|it| response.url().join(it.to_str().ok()?).ok());
+    url.ok_or(RegistryError::Unusable("it names no place for an upload".into()))
+}
+
+fn naming(mut upload: Url, digest: Digest) -> Url {
+    upload.query_pairs_mut().append_pair("digest", &digest.qualified());
+    upload
 }
 
 async fn while_moving<T>(
@@ -103,31 +137,34 @@ async fn while_moving<T>(
     }
 }
 
-/// What `write` produces on a thread of its own. A failure cuts the body short, and is noted first.
-fn stream_of(
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+/// What `write` produces on a thread of its own. Its outcome is sent before the body ends, unless
+/// the request has ended first.
+fn stream_of<T: Send + 'static>(
+    write: impl FnOnce(&mut dyn Write) -> io::Result<T> + Send + 'static,
     bar: ProgressBar,
-    failure: Arc<OnceLock<String>>,
+    outcomes: mpsc::UnboundedSender<io::Result<T>>,
 ) -> Body {
     let (sender, mut receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
-        let mut pipe = bar.wrap_write(Pipe(sender));
-        if let Some(error) =
-            write(&mut pipe).err().filter(|it| it.kind() != io::ErrorKind::BrokenPipe)
-        {
-            failure.get_or_init(|| error.to_string());
+        let outcome = write(&mut bar.wrap_write(Pipe(sender.clone())));
+        let failure = outcome.as_ref().err().map(io::Error::kind);
+        if failure != Some(io::ErrorKind::BrokenPipe) {
+            outcomes.send(outcome).ok();
         }
+        // A body of unknown length must not seem whole.
+        failure.map(|kind| sender.blocking_send(Err(kind.into())))
     });
-    let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
-    Body::wrap_stream(chunks.map(io::Result::Ok))
+    Body::wrap_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
 }
 
 /// Carries bytes from a thread that reads to the request that sends.
-struct Pipe(mpsc::Sender<Bytes>);
+struct Pipe(mpsc::Sender<io::Result<Bytes>>);
 
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Bytes::copy_from_slice(bytes)).or(Err(io::ErrorKind::BrokenPipe))?;
+        self.0
+            .blocking_send(Ok(Bytes::copy_from_slice(bytes)))
+            .or(Err(io::ErrorKind::BrokenPipe))?;
         Ok(bytes.len())
     }
 

@@ -26,13 +26,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A bucket or a registry that ModelPackagings use.
+        description: A bucket, a hub or a registry that ModelPackagings use.
         properties:
           spec:
             description: Where it is, and how to log in.
             properties:
               anonymous:
-                description: Use no credentials, for s3 or docker.
+                description: Use no credentials, for s3, docker or huggingface.
                 type: boolean
               ca:
                 description: Certificate authorities to trust as well, in PEM.
@@ -48,8 +48,8 @@ spec:
                 type: string
               keySecret:
                 description: >-
-                  An AWS secret key, a Google service account's JSON, or an Azure URL with its
-                  SAS token. Prefer secretRef.
+                  An AWS secret key, a Google service account's JSON, an Azure URL with its SAS
+                  token, or a hub's token. Prefer secretRef.
                 type: string
               password:
                 description: A registry's password. Prefer secretRef.
@@ -81,10 +81,10 @@ spec:
                 - name
                 type: object
               type:
-                description: s3, gcs, azureblob, docker, ecr or git.
+                description: s3, gcs, azureblob, docker, ecr, git or huggingface.
                 type: string
               uri:
-                description: "`s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX`, `CONTAINER/PREFIX`, or a registry's `HOST/PREFIX`."
+                description: "`s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX`, `CONTAINER/PREFIX`, a registry's `HOST/PREFIX`, or a hub's URL."
                 type: string
               username:
                 description: A registry's user.

@@ -45,7 +45,9 @@ spec:
                 description: The packager's arguments, as a JSON object in a string.
                 type: string
               artifactName:
-                description: The zip's name, under the storage Connection's path.
+                description: >-
+                  The zip's name, under the storage Connection's path, or
+                  `hf://ORG/MODEL[@REVISION]`.
                 type: string
               image:
                 description: "The packager's image. Default: the integration's."
@@ -59,7 +61,7 @@ spec:
                 description: The labels of the nodes to run on.
                 type: object
               outputConnection:
-                description: "The Connection that holds the zip. Default: the setting model.outputConnection."
+                description: "The Connection that holds the zip. Default: the setting model.outputConnection, or for `hf://` the public hub."
                 type: string
               resources:
                 description: "For the packager. Default: requests of 1 CPU and 1Gi, and limits of twice that."

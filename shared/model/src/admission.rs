@@ -7,7 +7,10 @@ use picchu_core::{AdmissionRequest, Denial, FieldPath, NameSyntax, Verdict};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Connection, ModelPackaging, PackagingIntegration};
+use crate::{
+    Connection, ModelFormat, ModelPackaging, PackagerArguments, PackagingIntegration,
+    arguments::Arguments,
+};
 
 /// Legion's label, by which packagings are listed by integration.
 const TYPE: &str = "type";
@@ -52,12 +55,11 @@ pub(crate) fn mutate(object: &str) -> Verdict {
 }
 
 /// Judges a ModelPackaging, against the integration that was `found` for it or else a built-in one.
-/// Judges a ModelPackaging, and its arguments by `integration` if that is stored.
 pub fn admit(
     request: &AdmissionRequest<'_>,
     found: Option<&PackagingIntegration>,
 ) -> Result<Verdict, Denial> {
-    request.judge_spec(|new: ModelPackaging, _| {
+    request.judge_spec(|new: ModelPackaging, old| {
         let name = &new.spec.integration;
         let integration = found.cloned().or_else(|| PackagingIntegration::built_in(name));
         let mut findings = new.spec.check(integration.as_ref());
@@ -65,8 +67,26 @@ pub fn admit(
             let remark = format_args!("PackagingIntegration {name} is not there yet, so the arguments and targets are checked when it runs");
             findings.warn(FieldPath::Root("spec.type"), remark);
         }
+        // One that was stored without a base still runs, as with `scratch`.
+        let lacks_base = |it: &ModelPackaging| {
+            it.integration() == name && integration.as_ref().is_some_and(|of| lacks_base(it, of))
+        };
+        if lacks_base(&new) && !old.as_ref().is_some_and(lacks_base) {
+            findings.refuse(
+                FieldPath::Root("spec.arguments"),
+                "Required value: KServe cannot start a modelcar with no base; set baseImage to busybox:1.37, or to scratch for an image volume",
+            );
+        }
         findings
     })
+}
+
+fn lacks_base(packaging: &ModelPackaging, integration: &PackagingIntegration) -> bool {
+    let properties = integration.spec.schema.arguments.properties().unwrap_or_default();
+    let arguments = packaging.spec.arguments.parse().ok();
+    let arguments = arguments.and_then(|Arguments(it)| PackagerArguments::of(properties, it).ok());
+    ModelFormat::of(integration) == Some(ModelFormat::ModelCar)
+        && arguments.is_some_and(|it| it.base_image.is_none())
 }
 
 pub(crate) fn admit_integration(request: &AdmissionRequest<'_>) -> Result<Verdict, Denial> {

@@ -1,10 +1,12 @@
 //! What picchu ships for packaging: its two packagers, and the role that the reconciler needs.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::core::ObjectMeta;
 use picchu_core::keys;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use strum::IntoEnumIterator;
 
 use crate::{
@@ -22,6 +24,8 @@ pub(super) const IMAGE: &str = concat!("localhost/picchu:", env!("CARGO_PKG_VERS
 pub const PUSH_SLOT: &str = "docker-push";
 /// The slot of the base image's registry.
 pub const PULL_SLOT: &str = "docker-pull";
+/// The base of a modelcar that has none, as in a Dockerfile.
+pub const NO_BASE: &str = "scratch";
 
 /// What a built-in packager makes.
 #[derive(
@@ -45,18 +49,35 @@ pub enum ModelFormat {
 
 /// The arguments of a built-in packager.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct PackagerArguments {
     /// The template of the name.
     pub image_name: Option<String>,
     /// The image under a modelcar.
     pub base_image: Option<String>,
-    /// A modelcar's platform.
+    /// A modelcar's platforms, with commas between them.
     pub platform: Option<String>,
+    /// Patterns of files to package, though they would be left out.
+    pub include: Vec<String>,
+    /// Patterns of files to leave out.
+    pub exclude: Vec<String>,
+    /// For the manifest.
+    pub annotations: BTreeMap<String, String>,
 }
 
 impl PackagerArguments {
     pub(super) const IMAGE_NAME: &str = "imageName";
+
+    /// The given ones, over the defaults of a schema's properties.
+    pub(super) fn of(
+        properties: Vec<Property>,
+        given: Map<String, Value>,
+    ) -> serde_json::Result<Self> {
+        let defaults = properties.into_iter().filter_map(|Property { name, parameters }| {
+            Some((name, parameters?.into_iter().rfind(|it| it.name == "default")?.value))
+        });
+        serde_json::from_value(defaults.chain(given).collect())
+    }
 }
 
 impl ModelFormat {
@@ -82,22 +103,36 @@ impl ModelFormat {
             default: String::new(),
         };
         let mut targets = vec![slot(PUSH_SLOT, true)];
-        let mut properties = vec![text(
-            PackagerArguments::IMAGE_NAME,
-            "A Jinja template with Name, Version and RandomUUID.",
-            ("default", ImageName::DEFAULT),
-        )];
+        let patterns = json!({ "type": "array", "items": { "type": "string" } });
+        let mut properties = vec![
+            property(
+                PackagerArguments::IMAGE_NAME,
+                "A Jinja template with Name, Version and RandomUUID.",
+                &json!({ "type": "string", "default": ImageName::DEFAULT }),
+            ),
+            property(
+                "include",
+                "Patterns of files to package, though they would be left out.",
+                &patterns,
+            ),
+            property("exclude", "Patterns of files to leave out.", &patterns),
+            property(
+                "annotations",
+                "For the manifest.",
+                &json!({ "type": "object", "additionalProperties": { "type": "string" } }),
+            ),
+        ];
         if self == Self::ModelCar {
             targets.push(slot(PULL_SLOT, false));
-            properties.push(text(
+            properties.push(property(
                 "baseImage",
-                "The image under /models. KServe needs one with a shell.",
-                ("pattern", "^[A-Za-z0-9._/:@-]+$"),
+                "The image under /models: one with a shell for KServe, or scratch for none.",
+                &json!({ "type": "string", "pattern": "^[A-Za-z0-9._/:@-]+$" }),
             ));
-            properties.push(text(
+            properties.push(property(
                 "platform",
-                "Such as linux/arm64. Default: linux/amd64.",
-                ("pattern", "^[a-z0-9]+(/[a-z0-9]+){1,2}$"),
+                "Such as linux/amd64,linux/arm64. Default: linux/amd64.",
+                &json!({ "type": "string", "pattern": "^([a-z0-9]+(/[a-z0-9]+){1,2}(,|$))+$" }),
             ));
         }
         let arguments =
@@ -119,11 +154,11 @@ impl ModelFormat {
     }
 }
 
-fn text(name: &str, description: &str, keyword: (&str, &str)) -> Property {
-    let parameters = [("description", description), ("type", "string"), keyword];
-    let parameters =
-        parameters.map(|(name, value)| Parameter { name: name.into(), value: value.into() });
-    Property { name: name.into(), parameters: Some(parameters.into()) }
+fn property(name: &str, description: &str, schema: &Value) -> Property {
+    let keywords = schema.as_object().cloned().unwrap_or_default();
+    let keywords = [("description".into(), description.into())].into_iter().chain(keywords);
+    let parameters = keywords.map(|(name, value)| Parameter { name, value });
+    Property { name: name.into(), parameters: Some(parameters.collect()) }
 }
 
 /// The built-in packagers, in `image` or else in the default one.

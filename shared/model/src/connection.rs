@@ -1,4 +1,4 @@
-//! The Connection: a bucket or a registry, and the credentials for it.
+//! The Connection: a bucket, a hub or a registry, and the credentials for it.
 #![expect(clippy::duplicated_attributes, reason = "clippy misreads kube's printer columns")]
 
 use std::fmt;
@@ -32,10 +32,12 @@ pub enum ConnectionType {
     Ecr,
     /// A git repository.
     Git,
+    /// Hugging Face's hub, or a mirror of it.
+    HuggingFace,
 }
 
 impl ConnectionType {
-    pub(super) const ADVICE: Advice = "use s3, gcs, azureblob, docker, ecr or git";
+    pub(super) const ADVICE: Advice = "use s3, gcs, azureblob, docker, ecr, git or huggingface";
 }
 
 /// Text that `Debug` does not show.
@@ -62,7 +64,7 @@ impl fmt::Debug for SecretText {
     group = "legion.legion-platform.org",
     version = "v1alpha1",
     kind = "Connection",
-    doc = "A bucket or a registry that ModelPackagings use.",
+    doc = "A bucket, a hub or a registry that ModelPackagings use.",
     namespaced,
     status = "ConnectionStatus",
     printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"),
@@ -70,10 +72,10 @@ impl fmt::Debug for SecretText {
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct ConnectionSpec {
-    /// s3, gcs, azureblob, docker, ecr or git.
+    /// s3, gcs, azureblob, docker, ecr, git or huggingface.
     #[serde(rename = "type")]
     kind: Lenient<ConnectionType>,
-    /// `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX`, `CONTAINER/PREFIX`, or a registry's `HOST/PREFIX`.
+    /// `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX`, `CONTAINER/PREFIX`, a registry's `HOST/PREFIX`, or a hub's URL.
     pub uri: String,
     /// The cloud's region.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -87,13 +89,13 @@ pub struct ConnectionSpec {
     /// An AWS access key's id.
     #[serde(rename = "keyID", default, skip_serializing_if = "SecretText::is_empty")]
     pub key_id: SecretText,
-    /// An AWS secret key, a Google service account's JSON, or an Azure URL with its SAS token. Prefer secretRef.
+    /// An AWS secret key, a Google service account's JSON, an Azure URL with its SAS token, or a hub's token. Prefer secretRef.
     #[serde(default, skip_serializing_if = "SecretText::is_empty")]
     pub key_secret: SecretText,
     /// A Secret in this namespace, whose keys username, password, keyID and keySecret fill those fields.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret_ref: Option<SecretReference>,
-    /// Use no credentials, for s3 or docker.
+    /// Use no credentials, for s3, docker or huggingface.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub anonymous: bool,
     /// The URL of the API in place of Amazon's, for s3 or ecr.
@@ -155,6 +157,12 @@ impl Connection {
 }
 
 impl ConnectionSpec {
+    /// Hugging Face's own hub, with no token.
+    pub fn public_hub() -> Self {
+        let (kind, uri) = (ConnectionType::HuggingFace.into(), "https://huggingface.co".into());
+        Self { kind, uri, anonymous: true, ..Self::default() }
+    }
+
     /// `None` if it is mistyped.
     pub fn kind(&self) -> Option<ConnectionType> {
         self.kind.meaning()
@@ -211,7 +219,10 @@ impl ConnectionSpec {
             (&mut self.username, value("username").or(user)),
             (&mut self.password.0, value("password").or(password)),
             (&mut self.key_id.0, value("keyID").or(value("AWS_ACCESS_KEY_ID"))),
-            (&mut self.key_secret.0, value("keySecret").or(value("AWS_SECRET_ACCESS_KEY"))),
+            (
+                &mut self.key_secret.0,
+                ["keySecret", "AWS_SECRET_ACCESS_KEY", "HF_TOKEN"].into_iter().find_map(value),
+            ),
         ] {
             // A value from a file or from echo ends in a line break.
             found.inspect(|it| it.trim_end_matches(['\r', '\n']).clone_into(field));
@@ -230,12 +241,7 @@ impl ConnectionSpec {
             let shown = if self.uri.contains(['@', '?']) { "(hidden)" } else { &self.uri };
             findings.invalid(spec.field("uri"), shown, format_args!("use {form}"));
         }
-        let is_plain = |url: Url| {
-            url.scheme().starts_with("http")
-                && !url.authority().contains('@')
-                && url.query().is_none()
-        };
-        if !self.endpoint.is_empty() && !Url::parse(&self.endpoint).is_ok_and(is_plain) {
+        if !self.endpoint.is_empty() && !is_plain_url(&self.endpoint) {
             findings.refuse(
                 spec.field("endpoint"),
                 "Invalid value: use https://HOST[:PORT], with no credentials or query",
@@ -283,6 +289,9 @@ impl ConnectionSpec {
             }
             ConnectionType::Ecr => (is_registry, "ACCOUNT.dkr.ecr.REGION.amazonaws.com[/PREFIX]"),
             ConnectionType::Git => (!self.uri.is_empty(), "the repository's address"),
+            ConnectionType::HuggingFace => {
+                (is_plain_url(&self.uri), "https://huggingface.co, or the URL of a mirror")
+            }
         };
         is_valid.then_some(()).ok_or(form)
     }
@@ -295,9 +304,15 @@ impl ConnectionSpec {
     ) {
         let key = ("keySecret", &self.key_secret.0);
         let required = match kind {
-            ConnectionType::S3 | ConnectionType::Docker if self.anonymous => vec![],
+            ConnectionType::S3 | ConnectionType::Docker | ConnectionType::HuggingFace
+                if self.anonymous =>
+            {
+                vec![]
+            }
             ConnectionType::S3 | ConnectionType::Ecr => vec![("keyID", &self.key_id.0), key],
-            ConnectionType::Gcs | ConnectionType::AzureBlob => vec![key],
+            ConnectionType::Gcs | ConnectionType::AzureBlob | ConnectionType::HuggingFace => {
+                vec![key]
+            }
             ConnectionType::Docker => {
                 vec![("username", &self.username), ("password", &self.password.0)]
             }
@@ -329,10 +344,10 @@ impl ConnectionSpec {
         spec: FieldPath<'_>,
         kind: ConnectionType,
     ) {
-        use ConnectionType::{Docker, Ecr, S3};
+        use ConnectionType::{Docker, Ecr, HuggingFace, S3};
         for (field, is_set, users) in [
             ("endpoint", !self.endpoint.is_empty(), &[S3, Ecr][..]),
-            ("anonymous", self.anonymous, &[S3, Docker]),
+            ("anonymous", self.anonymous, &[S3, Docker, HuggingFace]),
             ("plainHttp", self.plain_http, &[Docker, Ecr]),
             ("vital", self.vital, &[]),
         ] {
@@ -344,4 +359,10 @@ impl ConnectionSpec {
             }
         }
     }
+}
+
+fn is_plain_url(text: &str) -> bool {
+    Url::parse(text).is_ok_and(|url| {
+        url.scheme().starts_with("http") && !url.authority().contains('@') && url.query().is_none()
+    })
 }

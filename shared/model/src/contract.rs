@@ -8,7 +8,7 @@ use picchu_core::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{built_ins::PackagerArguments, connection::ConnectionSpec};
+use crate::{arguments::Property, built_ins::PackagerArguments, connection::ConnectionSpec};
 
 /// Where things are in a run's pod.
 pub mod files {
@@ -20,6 +20,8 @@ pub mod files {
     pub const PACKAGER: &str = "mp.json";
     /// The packager's output, in the workspace.
     pub const RESULT: &str = "result.json";
+    /// Where a model from a hub came from, in the workspace.
+    pub const HUB_ORIGIN: &str = "hub.json";
     /// The run's Secret, which only the first step has.
     pub const SECRET: &str = "/run/picchu";
     /// The first step's input, in that Secret.
@@ -72,16 +74,10 @@ impl PackagerFile {
 
     /// The given arguments over the schema's defaults, as ODAHU's packagers take them.
     pub fn arguments(&self) -> serde_json::Result<PackagerArguments> {
-        let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
-        let properties =
-            each(&self.packaging_integration.spec["schema"]["arguments"]["properties"]);
-        let defaults = properties.iter().filter_map(|property| {
-            let default =
-                each(&property["parameters"]).into_iter().rfind(|it| it["name"] == "default")?;
-            Some((property["name"].as_str()?.to_owned(), default["value"].clone()))
-        });
+        let properties = &self.packaging_integration.spec["schema"]["arguments"]["properties"];
+        let properties = Vec::<Property>::deserialize(properties).unwrap_or_default();
         let given = self.model_packaging.spec["arguments"].as_object().cloned().unwrap_or_default();
-        serde_json::from_value(defaults.chain(given).collect())
+        PackagerArguments::of(properties, given)
     }
 
     /// It knows the secrets of every target.
@@ -100,10 +96,23 @@ impl PackagerFile {
 pub struct DownloadSpec {
     /// Where from.
     pub storage: ConnectionSpec,
-    /// The zip, under the storage's path.
+    /// The zip, under the storage's path, or a model on a hub.
     pub artifact_name: String,
     /// In bytes.
     pub max_unpacked_size: Option<u64>,
+    /// Whether the packager is picchu's, in the first step's own image. It may then have a hub's
+    /// token, and needs no copy of the model.
+    #[serde(default)]
+    pub packager_streams: bool,
+}
+
+/// What the first step tells a built-in packager of a model on a hub.
+#[derive(Deserialize, Serialize)]
+pub struct HubOrigin {
+    /// `hf://ORG/MODEL@COMMIT`
+    pub model: String,
+    /// The hub, if the files have not been downloaded.
+    pub connection: Option<ConnectionSpec>,
 }
 
 /// A step's last word. It travels in a termination message.

@@ -1,4 +1,4 @@
-//! Legion's ModelPackaging, and the run that turns a zip in storage into something a cluster can pull.
+//! Legion's ModelPackaging, and the run that turns a trained model into something a cluster can pull.
 
 mod admission;
 mod api_form;
@@ -7,9 +7,11 @@ mod arguments;
 mod built_ins;
 mod connection;
 mod contract;
+mod hub_model;
 mod image_name;
 mod integration;
 mod layers;
+mod metadata;
 mod packaging;
 mod path;
 mod planner;
@@ -18,25 +20,31 @@ mod run_spec;
 mod status;
 #[cfg(test)]
 mod testing;
+mod usage;
+mod weights;
 
 use kube::CustomResourceExt;
 use picchu_core::{Feature, Kind};
 
 pub use admission::{admit, integration_named};
 pub use built_ins::{
-    ModelFormat, PULL_SLOT, PUSH_SLOT, PackagerArguments, integrations, operator_role,
+    ModelFormat, NO_BASE, PULL_SLOT, PUSH_SLOT, PackagerArguments, integrations, operator_role,
 };
 pub use connection::{Connection, ConnectionSpec, ConnectionType};
-pub use contract::{DownloadSpec, PackagerFile, StepReport, files};
+pub use contract::{DownloadSpec, HubOrigin, PackagerFile, StepReport, files};
+pub use hub_model::HubModel;
 pub use image_name::{ImageName, NameVariables};
 pub use integration::{GROUP, PackagingIntegration};
 pub use layers::{LayerKind, car_layers, weight_format};
+pub use metadata::{MetadataField, ModelMetadata};
 pub use packaging::ModelPackaging;
 pub use path::ModelPath;
 pub use planner::{PackagingCommand, PackagingSnapshot, PackagingSubject, plan};
 pub use run::{Run, RunKind, RunStep, TaskRun, container_status};
 pub use run_spec::{PackagingInputs, StartError};
 pub use status::{PackagingState, PackagingSummary};
+pub use usage::UsageExamples;
+pub use weights::{HeaderError, WeightsHeader};
 
 /// The feature `packaging`.
 pub fn feature() -> Feature {

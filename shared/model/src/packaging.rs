@@ -8,12 +8,14 @@ use std::{
 
 use k8s_openapi::{api::core::v1::ResourceRequirements, apimachinery::pkg::api::resource};
 use kube::{CustomResource, ResourceExt};
-use picchu_core::{FieldPath, GoDuration, Lenient, NameSyntax, Quantity, Validation, listed};
+use picchu_core::{
+    Advice, FieldPath, GoDuration, Lenient, NameSyntax, Quantity, Validation, listed,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    PackagingIntegration, argument_rules,
+    HubModel, PackagingIntegration, argument_rules,
     arguments::Arguments,
     integration::{LONGEST_SLOT, check_image},
     path::ModelPath,
@@ -44,7 +46,7 @@ pub struct ModelPackagingSpec {
     /// The PackagingIntegration, such as modelcar or modelpack.
     #[serde(rename = "type")]
     pub(super) integration: String,
-    /// The zip's name, under the storage Connection's path.
+    /// The zip's name, under the storage Connection's path, or `hf://ORG/MODEL[@REVISION]`.
     #[serde(default)]
     pub(super) artifact_name: String,
     /// The packager's image. Default: the integration's.
@@ -58,7 +60,7 @@ pub struct ModelPackagingSpec {
     pub(super) targets: Vec<Target>,
     /// For the packager. Default: requests of 1 CPU and 1Gi, and limits of twice that.
     pub(super) resources: Option<Resources>,
-    /// The Connection that holds the zip. Default: the setting model.outputConnection.
+    /// The Connection that holds the zip. Default: the setting model.outputConnection, or for `hf://` the public hub.
     #[serde(default)]
     pub(super) output_connection: String,
     /// The labels of the nodes to run on.
@@ -196,12 +198,14 @@ impl ModelPackagingSpec {
             NameSyntax::DnsSubdomain,
             "a PackagingIntegration's name",
         );
-        match ModelPath::parse(&self.artifact_name) {
-            Ok(Some(_)) => {}
-            Ok(None) => {
-                findings.invalid(spec.field("artifactName"), &self.artifact_name, "name the zip");
-            }
-            Err(why) => findings.invalid(spec.field("artifactName"), &self.artifact_name, why),
+        if let Err(why) = self.check_artifact() {
+            let name = &self.artifact_name;
+            let may_hold_token = HubModel::is_meant_by(name) && name.contains(['@', '?']);
+            findings.invalid(
+                spec.field("artifactName"),
+                if may_hold_token { "(hidden)" } else { name },
+                why,
+            );
         }
         check_image(&mut findings, spec.field("image"), &self.image);
         for (field, name, role) in [
@@ -235,6 +239,17 @@ impl ModelPackagingSpec {
             );
         }
         findings
+    }
+
+    fn check_artifact(&self) -> Result<(), Advice> {
+        if self.is_from_hub() {
+            return self.artifact_name.parse::<HubModel>().map(drop);
+        }
+        ModelPath::parse(&self.artifact_name)?.map(drop).ok_or("name the zip")
+    }
+
+    pub(super) fn is_from_hub(&self) -> bool {
+        HubModel::is_meant_by(&self.artifact_name)
     }
 
     fn check_limits(&self, findings: &mut Validation, spec: FieldPath<'_>) {

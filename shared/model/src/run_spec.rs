@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     Connection, ModelPackaging, PackagingIntegration, api_form,
-    built_ins::IMAGE,
+    built_ins::{IMAGE, ModelFormat},
     connection::{ConnectionSpec, ConnectionType},
     contract::{ApiEntity, BoundTarget, DownloadSpec, PackagerFile, files},
 };
@@ -65,11 +65,13 @@ impl ModelPackaging {
         settings: &ModelSettings,
     ) -> BTreeSet<String> {
         let targets = self.spec.bound_targets(integration).into_iter().map(|it| it.connection_name);
-        targets.chain([self.storage(settings)]).collect()
+        targets.chain(self.storage(settings)).collect()
     }
 
-    fn storage(&self, settings: &ModelSettings) -> String {
-        stated(&self.spec.output_connection).unwrap_or_else(|| settings.output_connection.clone())
+    /// The public hub needs no Connection.
+    fn storage(&self, settings: &ModelSettings) -> Option<String> {
+        let default = (!self.spec.is_from_hub()).then(|| settings.output_connection.clone());
+        stated(&self.spec.output_connection).or(default)
     }
 }
 
@@ -127,8 +129,11 @@ impl<'a> RunSpec<'a> {
             )?;
             targets.push((target.name, connection));
         }
-        let storage =
-            inputs.connection(packaging.storage(settings), "spec.outputConnection", &STORAGE)?;
+        let types = if spec.is_from_hub() { &[ConnectionType::HuggingFace][..] } else { &STORAGE };
+        let storage = match packaging.storage(settings) {
+            Some(name) => inputs.connection(name, "spec.outputConnection", types)?,
+            None => (String::new(), ConnectionSpec::public_hub()),
+        };
         let configured =
             settings.image.clone().filter(|_| integration.labels().contains_key(keys::COMPONENT));
         Ok(Self {
@@ -154,6 +159,8 @@ impl<'a> RunSpec<'a> {
             storage: self.storage.1.clone(),
             artifact_name: spec.artifact_name.clone(),
             max_unpacked_size: spec.max_unpacked_size.meaning().map(|it| it.units().unsigned_abs()),
+            packager_streams: ModelFormat::of(self.integration).is_some()
+                && self.image == self.helper_image,
         };
         let targets = self.targets.iter().cloned();
         let packager = PackagerFile {

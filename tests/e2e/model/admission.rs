@@ -26,6 +26,9 @@ fn the_webhook_labels_a_packaging_and_checks_it_against_the_nearest_integration(
     apply(packaging("typo", &json!({ "arguments": r#"{"imageName": "{{ Nmae }}"}"# })))
         .exits(1, "there is no variable Nmae")?;
 
+    apply(packaging("bare", &json!({ "arguments": "{}" })))
+        .exits(1, "set baseImage to busybox:1.37")?;
+
     let rest = |name: &str| packaging(name, &json!({ "type": "rest" }));
     apply(rest("early")).exits(0, "PackagingIntegration rest is not there yet")?;
     let integration = |slot: &str| {

@@ -2,12 +2,17 @@
 
 mod admission;
 mod clouds;
+mod hub;
+mod hub_pods;
 mod package;
 mod pods;
+mod promotion;
+mod pull;
 mod reconcile;
 mod refusals;
 mod registries;
 mod selection;
+mod signatures;
 
 use std::{
     fs,
@@ -17,7 +22,9 @@ use std::{
 
 use anyhow::Result;
 use base64::prelude::*;
-use picchu_tests::{Call, ControlPlane, KEY_ID, KEY_SECRET, PASSWORD, USER, program};
+use picchu_tests::{
+    Call, ControlPlane, HUB_TOKEN, Hub, KEY_ID, KEY_SECRET, PASSWORD, USER, program,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use zip::{ZipWriter, write::SimpleFileOptions};
@@ -25,6 +32,9 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 use crate::fixtures::{field, list, merged};
 
 const PROJECT: &str = "model: {name: Wine, version: 1.10, workDir: legion_model}\n";
+
+/// A modelcar with no base, in flags.
+const BARE_CAR: &str = "--format modelcar --base scratch";
 
 /// A model's paths and contents.
 const MODEL: [(&str, &[u8]); 5] = [
@@ -82,7 +92,58 @@ impl Desk {
     }
 
     fn package(&self, words: &str) -> Call {
-        self.call("kubectl-picchu", &format!("model package {words}"))
+        self.model(&format!("package {words}"))
+    }
+
+    fn model(&self, words: &str) -> Call {
+        self.call("kubectl-picchu", &format!("model {words}"))
+    }
+
+    /// A hub that has a model of the shape that Transformers saves, from the folder `hub`.
+    fn hub_at(&self, host: &str, parameters: usize) -> Result<Hub> {
+        let tensor =
+            json!({ "dtype": "BF16", "shape": [parameters], "data_offsets": [0, 2 * parameters] });
+        let header = json!({ "weight": tensor }).to_string();
+        let mut numbers = vec![0; 2 * parameters];
+        // A period that no chunk's size is a multiple of shows bytes that have moved.
+        let period = Vec::from_iter(0..251);
+        numbers.chunks_mut(251).for_each(|it| it.copy_from_slice(&period[..it.len()]));
+        let weights = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &numbers].concat();
+        for (name, content) in [
+            ("README.md", &b"---\nlicense: apache-2.0\n---\n# Wine"[..]),
+            ("config.json", br#"{"architectures": ["BertModel"], "model_type": "bert"}"#),
+            ("model.safetensors", &weights),
+            ("pooling/__init__.py", b""),
+            ("pooling/50% #1 \u{e9}t\u{e9}?.txt", b"mean"),
+        ] {
+            self.write(&format!("hub/{name}"), content)?;
+        }
+        Hub::start_at(host, &self.path("hub"))
+    }
+
+    /// An image `base:1` for amd64 and arm64, each with a file that names its architecture.
+    fn push_base(&self, host: &str) -> Result<()> {
+        let crane = |words: &str| self.call("crane", words).ok();
+        for architecture in ["amd64", "arm64"] {
+            self.write("base/architecture", architecture)?;
+            self.call("tar", "-C base -cf base.tar architecture").ok()?;
+            crane(&format!("append -f base.tar -t {host}/base:{architecture}"))?;
+            crane(&format!(
+                "mutate {host}/base:{architecture} --set-platform linux/{architecture} --env A=1"
+            ))?;
+        }
+        crane(&format!("index append -m {host}/base:amd64 -m {host}/base:arm64 -t {host}/base:1"))
+            .map(drop)
+    }
+
+    /// `NAME.key` and `NAME.pub`, with [`PASSWORD`].
+    fn make_key(&self, name: &str) -> Result<()> {
+        let call = self.call("cosign", &format!("generate-key-pair --output-key-prefix {name}"));
+        call.env("COSIGN_PASSWORD", PASSWORD).ok().map(drop)
+    }
+
+    fn has_the_same(&self, folder: &str, other: &str) -> Result<()> {
+        self.call("diff", &format!("-r {folder} {other}")).ok().map(drop)
     }
 
     fn log_in(&self, registry: &str, password: &str) -> Result<()> {
@@ -90,7 +151,7 @@ impl Desk {
     }
 
     fn holds_the_model(&self, folder: &str) -> Result<()> {
-        self.call("diff", &format!("-r model {folder}")).ok().map(drop)
+        self.has_the_same("model", folder)
     }
 }
 
@@ -104,7 +165,7 @@ fn digest(call: Call) -> Result<String> {
 }
 
 fn assert_no_secret(text: &str) {
-    for secret in [PASSWORD, KEY_ID, KEY_SECRET] {
+    for secret in [PASSWORD, KEY_ID, KEY_SECRET, HUB_TOKEN] {
         assert!(
             !text.contains(secret) && !text.contains(&BASE64_STANDARD.encode(secret)),
             "{secret} shows in:\n{text}"
@@ -120,6 +181,8 @@ pub fn object(kind: &str, name: &str, spec: &Value) -> Value {
 pub fn packaging(name: &str, patch: &Value) -> Value {
     let targets = json!([{ "name": "docker-push", "connectionName": "registry" }]);
     let spec = json!({ "type": "modelcar", "artifactName": "wine.zip", "targets": targets, "resources": {} });
+    let base = json!({ "arguments": r#"{"baseImage": "scratch"}"# });
+    let spec = if patch.get("type").is_some() { spec } else { merged(spec, &base) };
     object("ModelPackaging", name, &merged(spec, patch))
 }
 

@@ -10,7 +10,7 @@ use picchu_tests::{PASSWORD, Registry, data};
 use serde_json::{Value, json};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
-use super::{Desk, MODEL, assert_no_secret, digest, legion_zip};
+use super::{BARE_CAR, Desk, MODEL, assert_no_secret, digest, legion_zip};
 
 #[test]
 #[ignore = "needs docker-registry and PICCHU_TEST_DATA"]
@@ -75,24 +75,14 @@ fn oras_and_crane_pull_a_modelpack_whose_config_passes_the_schema() -> Result<()
 fn a_modelcar_is_a_valid_image_on_the_right_platform_of_its_base() -> Result<()> {
     let (desk, registry, other) = (Desk::new()?, Registry::start()?, Registry::start()?);
     let (host, crane) = (&registry.open, |words: &str| desk.call("crane", words));
-    for architecture in ["amd64", "arm64"] {
-        desk.write("base/architecture", architecture)?;
-        desk.call("tar", "-C base -cf base.tar architecture").ok()?;
-        crane(&format!("append -f base.tar -t {host}/base:{architecture}")).ok()?;
-        crane(&format!(
-            "mutate {host}/base:{architecture} --set-platform linux/{architecture} --env A=1"
-        ))
-        .ok()?;
-    }
-    crane(&format!("index append -m {host}/base:amd64 -m {host}/base:arm64 -t {host}/base:1"))
-        .ok()?;
+    desk.push_base(host)?;
     desk.write(&format!("model/{}/deep", "long".repeat(40)), "a name past tar's 100 bytes")?;
 
     let car = |to: &str, flags: &str| {
         desk.package(&format!("--from model --format modelcar --plain-http --to {to} {flags}"))
     };
     let on_base = format!("--base {host}/base:1 --platform linux/arm64");
-    for (tag, flags) in [("bare", ""), ("based", &on_base)] {
+    for (tag, flags) in [("bare", "--base scratch"), ("based", &on_base)] {
         let reference = car(&format!("{host}/wine:{tag}"), flags).ok()?;
         crane(&format!("export {reference} {tag}.tar")).ok()?;
         desk.call("tar", &format!("-xf {tag}.tar --one-top-level")).ok()?;
@@ -110,6 +100,22 @@ fn a_modelcar_is_a_valid_image_on_the_right_platform_of_its_base() -> Result<()>
         ]),
         json!(["arm64", ["A=1"], 2])
     );
+
+    let both = car(
+        &format!("{host}/wine:both"),
+        &format!("--base {host}/base:1 --platform linux/arm64,linux/amd64"),
+    );
+    let both = both.ok()?;
+    crane(&format!("validate --remote {both}")).exits(0, "PASS")?;
+    assert_eq!(
+        crane(&format!("digest --platform linux/arm64 {both}")).ok()?,
+        crane(&format!("digest {host}/wine:based")).ok()?
+    );
+    crane(&format!("export --platform linux/amd64 {both} amd64.tar")).ok()?;
+    assert_eq!(desk.call("tar", "-xOf amd64.tar architecture").ok()?, "amd64");
+    let repeated =
+        format!("--base {host}/base:1 --platform linux/amd64 --platform linux/arm64,linux/amd64");
+    assert!(both.contains(&digest(car("oci:out:both", &repeated))?));
 
     // Into a layout, the base's layers are copied and not mounted.
     assert_eq!(
@@ -129,13 +135,15 @@ fn a_modelcar_is_a_valid_image_on_the_right_platform_of_its_base() -> Result<()>
 fn the_same_files_give_one_digest_whatever_their_times_and_their_source() -> Result<()> {
     // Users pin these, so a change takes an entry in the changelog.
     for (format, expected) in [
-        ("modelpack", "sha256:63d87fffaaf9c094b8c44569733ed508f7d7ce3379a53cacd5a561ea5b1be90c"),
-        ("modelcar", "sha256:588e3e6b524079560978f15865e925452fa5c3216dadc268eb058beb0af551d3"),
+        (
+            "--format modelpack",
+            "sha256:78439d7af27628b4cfa102a5d0a09cd71d9997066d4fbf2c5e19e37e9457dd03",
+        ),
+        (BARE_CAR, "sha256:0f080d6a03e7e20d6304fc4c42ff912fd091cd896dc20638ec66c012f4c261c6"),
     ] {
         let desk = Desk::new()?;
-        let package = |from: &str, to: &str| {
-            desk.package(&format!("--from {from} --to oci:{to} --format {format}"))
-        };
+        let package =
+            |from: &str, to: &str| desk.package(&format!("--from {from} --to oci:{to} {format}"));
         assert_eq!(digest(package("model", "first"))?, expected);
 
         for litter in [".git/config", ".env", "._weights.bin", "legion_model/__pycache__/a.pyc"] {
@@ -171,11 +179,11 @@ fn a_file_larger_than_the_memory_limit_goes_from_a_zip64_to_a_registry() -> Resu
     io::copy(&mut io::repeat(7).take(96 << 20), &mut zip)?;
     zip.finish()?;
     let words = format!(
-        "--data={} kubectl-picchu model package --from large.zip --format modelcar --plain-http --to {}/large",
+        "--data={} kubectl-picchu model package --from large.zip {BARE_CAR} --plain-http --to {}/large",
         64 << 20,
         registry.open
     );
-    desk.call("prlimit", &words).exits(0, "of which 96.00 MiB was new").map(drop)
+    desk.call("prlimit", &words).exits(0, "of which 96.01 MiB was new").map(drop)
 }
 
 #[test]

@@ -140,7 +140,8 @@ fn others(lab: &Lab) -> Result<()> {
 
 /// A result outlives its pod, and a log outlives a cancel.
 fn interrupted(lab: &Lab, reference: &str) -> Result<()> {
-    let arguments = json!({ "imageName": "lost:{{ RandomUUID }}" }).to_string();
+    let arguments =
+        json!({ "baseImage": "scratch", "imageName": "lost:{{ RandomUUID }}" }).to_string();
     lab.apply(&packaging("lost", &json!({ "arguments": arguments })))?;
     lab.apply(&packaging("cancelled", &json!({ "type": "count", "artifactName": "hang.zip" })))?;
     for name in ["lost", "cancelled"] {

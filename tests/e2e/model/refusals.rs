@@ -72,7 +72,11 @@ fn escapes_links_and_bombs_in_a_zip_are_refused_by_name() -> Result<()> {
             "binaries.conda_path",
         ),
         (one("legion.project.yaml", b"model: [")?, "", r#""legion.project.yaml" is refused"#),
-        (one("a/.wh.sh", b"")?, "--format modelcar --include .wh.sh", r#""a/.wh.sh" is refused"#),
+        (
+            one("a/.wh.sh", b"")?,
+            "--format modelcar --base scratch --include .wh.sh",
+            r#""a/.wh.sh" is refused"#,
+        ),
         (cut_short, "", "it is cut short"),
         (
             one("a.bin", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n")?,
@@ -122,10 +126,15 @@ fn a_mistaken_command_says_what_to_do_and_overwrites_nothing() -> Result<()> {
         ("--from ftp://example.org/a --to oci:out", 2, "s3://BUCKET/PATH"),
         ("--from az://a/b?sig=hush --to oci:out", 2, "--from holds credentials"),
         (
-            "--from model --to oci:out --format modelcar --platform linux/amd64,linux/arm64",
+            "--from model --to oci:out --format modelcar",
             2,
-            "one platform",
+            "add --base busybox:1.37, or --base scratch",
         ),
+        ("--from model --to oci:out --annotation team", 2, "use KEY=VALUE"),
+        ("--from hf://me:hush@cellar/wine --to oci:out", 2, "use hf://ORG/MODEL"),
+        ("--from model --to oci:out --from-key model/README.md", 2, "--from-key is for an image"),
+        ("--from model --to oci:out --key hush", 2, "cannot read the key"),
+        ("--from model --to oci:out --key model/README.md", 2, "signatures in a registry"),
         ("--from model --to oci:out --base busybox", 2, "add --format modelcar"),
     ] {
         assert!(!desk.package(words).exits(code, expected)?.err.contains("hush"));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use axum::{
     http::StatusCode,
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use base64::prelude::*;
 use picchu_tests::{Heard, PASSWORD, StandIn, USER};
@@ -51,4 +51,25 @@ fn the_login_with_the_longest_key_answers_the_challenge_of_a_write() -> Result<(
     push("team/wine").ok()?;
     assert_eq!(registry.heard().last().unwrap().line, "PUT /v2/team/wine/manifests/1");
     push("teamwork/wine").exits(1, "refused the login").map(drop)
+}
+
+#[test]
+fn a_login_stays_behind_however_often_a_registry_redirects() -> Result<()> {
+    let storage = StandIn::start(|request, _| match &*request.line {
+        "GET /first" => Redirect::temporary("/second").into_response(),
+        _ => StatusCode::NOT_FOUND.into_response(),
+    })?;
+    let elsewhere = format!("http://{}/first", storage.address);
+    let registry = StandIn::start(move |request, _| match request.header("authorization") {
+        "" => {
+            (StatusCode::UNAUTHORIZED, [("www-authenticate", r#"Basic realm="a""#)]).into_response()
+        }
+        _ => Redirect::temporary(&elsewhere).into_response(),
+    })?;
+    let desk = Desk::new()?;
+    desk.log_in(&registry.address, PASSWORD)?;
+    desk.model(&format!("inspect {}/wine:1 --plain-http", registry.address)).exits(2, "404")?;
+    let heard = storage.heard();
+    assert_eq!(Vec::from_iter(heard.iter().map(|it| it.header("authorization"))), ["", ""]);
+    Ok(())
 }

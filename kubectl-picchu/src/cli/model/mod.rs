@@ -1,7 +1,13 @@
 //! `kubectl picchu model`
 
+mod diff;
+mod flags;
+mod inspect;
 mod logs;
 mod package;
+mod pull;
+mod report;
+mod sign;
 mod status;
 mod step;
 
@@ -16,10 +22,14 @@ use super::{
 };
 use crate::model::PackagingReconciler;
 
-/// Package a trained model, here or in the cluster
+/// Package, sign and pull trained models, here or in the cluster
 #[derive(clap::Subcommand)]
 pub(super) enum ModelCommand {
     Package(Box<package::PackageCommand>),
+    Pull(pull::PullCommand),
+    Inspect(inspect::InspectCommand),
+    Diff(diff::DiffCommand),
+    Sign(sign::SignCommand),
     Run(RunCommand),
     Status(status::ModelStatusCommand),
     Logs(logs::LogsCommand),
@@ -83,6 +93,10 @@ impl ModelCommand {
     pub(super) async fn run(self, args: &ConnectionOptions) -> anyhow::Result<Exit> {
         match self {
             Self::Package(command) => command.run().await,
+            Self::Pull(command) => command.run().await,
+            Self::Inspect(command) => command.run().await,
+            Self::Diff(command) => command.run().await,
+            Self::Sign(command) => command.run().await,
             Self::Step(command) => command.run().await,
             Self::Run(command) => command.run(&args.connect()?).await,
             Self::Status(command) => command.run(&args.connect()?).await,

@@ -1,66 +1,73 @@
 //! `kubectl picchu model package`
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
+use std::{env, net::IpAddr, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::MultiProgress;
+use jiff::Timestamp;
+use picchu::{
+    Quantity,
+    model::{MetadataField, ModelFormat, ModelMetadata, NO_BASE},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indicatif::{HumanBytes, MultiProgress};
-use jiff::Timestamp;
-use picchu::{Quantity, model::ModelFormat};
-use serde::Serialize;
-use strum::VariantNames;
-
+use super::{
+    flags::{RegistryArgs, format, key, unless_interrupted},
+    report,
+};
 use crate::{
-    cli::{
-        drive::interruption,
-        exit::Exit,
-        terminal::{self, PLAIN, Stream},
-    },
+    cli::{exit::Exit, terminal},
     model::{
-        BaseReference, DestinationAddress, ImageOptions, LeftOut, LeftOutReason, ModelFiles,
-        ModelSource, Packaged, Platform, RegistryAccess, SourceOptions, package, parse_reference,
+        Destination, ImageAddress, ImageLocation, ImageOptions, ModelFiles, ModelSource, Packaged,
+        Platform, RegistryAccess, SourceOptions, StoredModel, check, parse_reference,
     },
 };
 
 /// Push a model to a registry, with no cluster and no Docker daemon
 ///
 /// The same files always give the same digest. The last line on standard output is the reference
-/// with that digest. Hidden files are left out, since they may hold credentials.
-#[derive(Clone, clap::Args)]
+/// with that digest. Hidden files are left out, since they may hold credentials. An image in --from
+/// is copied as it is, unless a flag changes it.
+#[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu model package --from ./wine --to example.org/models/wine:1.0\n  \
-    kubectl picchu model package --from s3://models/wine.zip --to oci:out --format modelcar")]
+    kubectl picchu model package --from hf://distilbert/distilgpt2 --to example.org/models/gpt:1 --format modelcar --base busybox:1.37 --key cosign.key\n  \
+    kubectl picchu model package --from oci://example.org/staging/wine:1.0 --to example.org/models/wine:1.0")]
 pub(in crate::cli) struct PackageCommand {
-    /// A folder, a .zip, one file, or s3://, gs:// or az:// with BUCKET/PATH
+    /// A folder, a .zip, one file, hf://ORG/MODEL[@REVISION], oci://REF, or s3://, gs:// or az:// with BUCKET/PATH
     #[arg(long, value_name = "SOURCE")]
     from: String,
     /// HOST/REPOSITORY[:TAG], or oci:FOLDER[:TAG] for an OCI layout
     #[arg(long, value_name = "REF")]
     to: String,
-    /// A CNCF artifact, or an image with the files under /models for KServe and image volumes
-    #[arg(long, default_value = "modelpack", value_parser = format())]
-    format: ModelFormat,
-    /// The image under a modelcar. KServe needs one with a shell, such as busybox
+    /// A CNCF artifact, or an image with the files under /models for KServe and image volumes [default: that of an image in --from, or else modelpack]
+    #[arg(long, value_parser = format())]
+    format: Option<ModelFormat>,
+    /// The image under a modelcar: one with a shell for KServe, such as busybox:1.37, or scratch for none
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// A modelcar's platform [default: linux/amd64]
-    #[arg(long, value_name = "OS/ARCH")]
-    platform: Option<Platform>,
-    /// The name in a modelpack's config [default: that in legion.project.yaml]
+    /// A modelcar's platforms. Several make an index [default: linux/amd64]
+    #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
+    platform: Vec<Platform>,
+    /// The model's name [default: what its source and its files say]
     #[arg(long, value_name = "NAME")]
     model_name: Option<String>,
-    /// The version in a modelpack's config [default: that in legion.project.yaml]
+    /// The model's version [default: that in legion.project.yaml]
     #[arg(long, value_name = "VERSION")]
     model_version: Option<String>,
-    /// Reach the registry in --to without TLS
-    #[arg(long)]
-    plain_http: bool,
-    /// Trust this certificate authority too, in PEM, for registries
+    /// Put this into the manifest; repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", value_parser = ModelMetadata::annotation)]
+    annotation: Vec<(String, String)>,
+    /// Sign the image before it gets its tag. It is cosign's private key, or a URI that cosign takes
     #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    key: Option<String>,
+    /// Refuse an image in --from that this public key has not signed
+    #[arg(long, value_name = "FILE")]
+    from_key: Option<String>,
+    #[command(flatten)]
+    registry: RegistryArgs,
+    /// Reach the registry in --from without TLS
+    #[arg(long)]
+    from_plain_http: bool,
     /// In a folder, package what a link points to
     #[arg(long)]
     follow_links: bool,
@@ -81,123 +88,147 @@ pub(in crate::cli) struct PackageCommand {
     output: Option<terminal::DocumentFormat>,
 }
 
-/// What a dry run has found.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct DryRunOutput<'a> {
-    files: Vec<ListedFile<'a>>,
-    left_out: &'a [LeftOut],
-}
-
-#[derive(Serialize)]
-struct ListedFile<'a> {
-    path: &'a str,
-    size: u64,
-}
-
-pub(super) fn format() -> impl TypedValueParser<Value = ModelFormat> {
-    PossibleValuesParser::new(ModelFormat::VARIANTS).try_map(|it| it.parse::<ModelFormat>())
-}
-
 impl PackageCommand {
     pub(super) async fn run(self) -> Result<Exit> {
-        let (origin, address) = (
-            ModelSource::parse(&self.from)?,
-            self.to.parse::<DestinationAddress>().context("--to")?,
+        let address = ImageAddress::destination(&self.to).context("--to")?;
+        let access =
+            RegistryAccess::of_user(self.registry.plain_http, self.registry.authorities()?);
+        let (location, key) =
+            (ImageLocation { address, access }, key(self.key.as_deref(), "--key")?);
+        let (to, progress) = (&Destination { location, key }, &MultiProgress::new());
+        let packaged = match ImageAddress::source(&self.from).context("--from")? {
+            Some(image) => unless_interrupted(self.package_image(image, to, progress)).await?,
+            None => unless_interrupted(self.package_files(to, progress)).await?,
+        };
+        match (packaged, self.output) {
+            (Some(packaged), Some(format)) => format.print(&packaged)?,
+            (Some(packaged), None) => report::announce(&packaged),
+            (None, _) => {}
+        }
+        Ok(Exit::Done)
+    }
+
+    /// `None` after a dry run.
+    async fn package_files(
+        &self,
+        to: &Destination,
+        progress: &MultiProgress,
+    ) -> Result<Option<Packaged>> {
+        let (source, address) = (ModelSource::parse(&self.from)?, &to.location.address);
+        ensure!(
+            self.from_key.is_none(),
+            "--from-key is for an image in --from, and this is none; remove it"
         );
-        if let (ModelSource::Local(model), DestinationAddress::Layout { folder, .. }) =
-            (&origin, &address)
+        if let (ModelSource::Local(model), ImageAddress::Layout { folder, .. }) = (&source, address)
         {
             ensure!(
                 !lies_inside(folder, model),
                 "--to lies inside --from, so it would be packaged too; name a folder outside"
             );
         }
-        let authorities = self
-            .ca_file
-            .as_ref()
-            .map(fs::read_to_string)
-            .transpose()
-            .context("cannot read --ca-file")?
-            .unwrap_or_default();
-        let options = self.image_options(&address, &authorities)?;
-        let limit = self
-            .max_unpacked_size
-            .map(|it| it.units().try_into())
-            .transpose()
-            .ok()
-            .context("--max-unpacked-size is negative")?;
-        let (Self { follow_links, include, exclude, .. }, progress) =
-            (self.clone(), &MultiProgress::new());
-        let rules = &SourceOptions { follow_links, max_unpacked_size: limit, include, exclude };
+        let (options, rules) = (self.image_options(None, address)?, self.source_options()?);
+        let files = ModelFiles::fetch(&source, &rules, progress, terminal::progress);
         if self.dry_run {
-            let files = unless_interrupted(ModelFiles::fetch(&origin, rules, progress)).await?;
-            return crate::model::check(&options, &files)
-                .and_then(|()| self.list(&files))
-                .map(|()| Exit::Done);
+            let files = files.await?;
+            return check(&options, &files)
+                .and_then(|()| report::list(&files, self.output))
+                .map(|()| None);
         }
-        let access = RegistryAccess::of_user(self.plain_http, authorities);
-        let packaged = unless_interrupted(package(
-            ModelFiles::fetch(&origin, rules, progress),
-            &options,
-            (&address, &access),
-            progress,
-        ))
-        .await?;
-        match self.output {
-            Some(format) => format.print(&packaged)?,
-            None => announce(&packaged),
-        }
-        Ok(Exit::Done)
+        to.package(files, &options, progress).await.map(Some)
     }
 
-    fn list(&self, ModelFiles { all, left_out, .. }: &ModelFiles) -> Result<()> {
-        let files = Vec::from_iter(
-            all.iter().map(|it| ListedFile { path: it.path.as_str(), size: it.size }),
-        );
-        if let Some(format) = self.output {
-            return format.print(&DryRunOutput { files, left_out });
+    async fn package_image(
+        &self,
+        address: ImageAddress,
+        to: &Destination,
+        progress: &MultiProgress,
+    ) -> Result<Option<Packaged>> {
+        let is_meant = is_loopback(&address) || shares_tls(&address, &to.location.address);
+        let plain_http = self.from_plain_http || (self.registry.plain_http && is_meant);
+        let access = RegistryAccess::of_source(plain_http, self.registry.authorities()?);
+        let key = key(self.from_key.as_deref(), "--from-key")?;
+        let image =
+            StoredModel::open(&ImageLocation { address, access }, None, key.as_ref()).await?;
+        let is_copy =
+            self.format.is_none_or(|it| Some(it) == image.format) && !self.changes_an_image();
+        let options = (!is_copy)
+            .then(|| self.image_options(image.format, &to.location.address))
+            .transpose()?;
+        let rules = self.source_options()?;
+        let files = ModelFiles::of_image(&image, &rules, progress);
+        match options {
+            _ if self.dry_run => {
+                let files = files.await?;
+                options.iter().try_for_each(|it| check(it, &files))?;
+                report::list(&files, self.output).map(|()| None)
+            }
+            Some(options) => to.package(files, &options, progress).await.map(Some),
+            None => to.promote(&image, progress).await.map(Some),
         }
-        for ListedFile { path, size } in &files {
-            Stream::Out.line(&[(PLAIN, &format!("{:>11}  {path}", HumanBytes(*size).to_string()))]);
-        }
-        for it in left_out {
-            terminal::progress(&format!("left out: {it}"));
-        }
-        let size = HumanBytes(files.iter().map(|it| it.size).sum());
-        terminal::progress(&format!("{size} in all would be packaged (dry run)"));
-        Ok(())
+    }
+
+    fn changes_an_image(&self) -> bool {
+        [&self.base, &self.model_name, &self.model_version].iter().any(|it| it.is_some())
+            || !(self.platform.is_empty() && self.annotation.is_empty() && self.exclude.is_empty())
+    }
+
+    fn source_options(&self) -> Result<SourceOptions> {
+        let limit = self.max_unpacked_size.map(|it| it.units().try_into()).transpose();
+        Ok(SourceOptions {
+            follow_links: self.follow_links,
+            max_unpacked_size: limit.ok().context("--max-unpacked-size is negative")?,
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+        })
     }
 
     fn image_options(
         &self,
-        address: &DestinationAddress,
-        authorities: &str,
+        source: Option<ModelFormat>,
+        to: &ImageAddress,
     ) -> Result<ImageOptions> {
-        match self.format {
+        let format = self.format.or(source).unwrap_or(ModelFormat::ModelPack);
+        match format {
             ModelFormat::ModelPack => ensure!(
-                self.base.is_none() && self.platform.is_none(),
+                self.base.is_none() && self.platform.is_empty(),
                 "--base and --platform are for an image; add --format modelcar"
             ),
             ModelFormat::ModelCar => ensure!(
-                self.model_name.is_none() && self.model_version.is_none(),
-                "a modelcar has no place for --model-name and --model-version; remove them"
+                self.base.is_some(),
+                "KServe cannot start a modelcar with no base; add --base busybox:1.37, or --base {NO_BASE} for an image volume"
             ),
         }
-        let base = self.base.as_deref().map(parse_reference).transpose().context("--base")?.map(|reference| {
-            // A base in another registry keeps its TLS, unless there is no other registry to mean.
-            let is_meant = !matches!(address, DestinationAddress::Registry(to) if to.registry() != reference.registry());
-            BaseReference { reference, access: RegistryAccess::of_user(self.plain_http && is_meant, authorities.into()) }
+        let base = self.base.as_deref().filter(|it| *it != NO_BASE).map(parse_reference);
+        let authorities = self.registry.authorities()?;
+        let base = base.transpose().context("--base")?.map(ImageAddress::Registry).map(|address| {
+            let plain_http = self.registry.plain_http && shares_tls(&address, to);
+            ImageLocation { address, access: RegistryAccess::of_user(plain_http, authorities) }
         });
+        let named = [
+            (MetadataField::Name, &self.model_name),
+            (MetadataField::Version, &self.model_version),
+        ];
+        let named =
+            named.into_iter().filter_map(|(field, it)| Some((field.key().into(), it.clone()?)));
+        let metadata = ModelMetadata(self.annotation.iter().cloned().chain(named).collect());
         Ok(ImageOptions {
-            format: self.format,
-            name: self.model_name.clone(),
-            version: self.model_version.clone(),
+            format,
+            metadata,
             created: source_date()?,
             base,
-            platform: self.platform.clone().unwrap_or_default(),
+            platforms: self.platform.clone(),
         })
     }
+}
+
+/// Another registry keeps its TLS, unless `--plain-http` has no other registry to mean.
+fn shares_tls(image: &ImageAddress, to: &ImageAddress) -> bool {
+    to.registry().is_none_or(|it| Some(it) == image.registry())
+}
+
+fn is_loopback(image: &ImageAddress) -> bool {
+    let host = image.registry().and_then(|it| it.split(':').next()).unwrap_or_default();
+    host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
 
 /// `folder` need not exist yet.
@@ -216,29 +247,4 @@ fn source_date() -> Result<Option<Timestamp>> {
         text.parse::<u32>().ok().and_then(|seconds| Timestamp::from_second(seconds.into()).ok());
     time.map(Some)
         .with_context(|| format!("SOURCE_DATE_EPOCH is {text:?}; use whole seconds since 1970"))
-}
-
-/// Dropping the work removes its temporary files.
-pub(super) async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::select! {
-        biased;
-        _ = interruption() => bail!("interrupted; run it again, and what has been written is skipped"),
-        done = Box::pin(work) => done,
-    }
-}
-
-pub(super) fn announce(Packaged { image, reference, size, written, left_out, .. }: &Packaged) {
-    const MOST_NAMED: usize = 20;
-    let unasked = Vec::from_iter(left_out.iter().filter(|it| it.reason == LeftOutReason::Hidden));
-    unasked.iter().take(MOST_NAMED).for_each(|it| terminal::progress(&format!("left out: {it}")));
-    if unasked.len() > MOST_NAMED {
-        let more = unasked.len() - MOST_NAMED;
-        terminal::progress(&format!("left out: {more} more, which --dry-run lists"));
-    }
-    terminal::progress(&format!(
-        "{image} packaged: {}, of which {} was new",
-        HumanBytes(*size),
-        HumanBytes(*written)
-    ));
-    Stream::Out.line(&[(PLAIN, reference)]);
 }

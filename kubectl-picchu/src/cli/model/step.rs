@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use picchu::model::{ModelFormat, files};
 
-use super::package::{announce, format, unless_interrupted};
+use super::{
+    flags::{format, unless_interrupted},
+    report::announce,
+};
 use crate::{
     cli::{exit::Exit, terminal},
-    model::steps,
+    model::{Packaged, steps},
 };
 
 /// The steps of a run, for use inside its pod
@@ -36,10 +39,13 @@ impl StepCommand {
     pub(super) async fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Setup { secret } => {
-                terminal::progress(&unless_interrupted(steps::setup(&secret)).await?);
+                terminal::progress(
+                    &unless_interrupted(steps::setup(&secret, terminal::progress)).await?,
+                );
             }
             Self::Pack { format, model, input } => {
-                announce(&unless_interrupted(steps::pack(format, &model, &input)).await?);
+                let packed = steps::pack(format, &model, &input, terminal::progress);
+                announce(&Packaged { usage: None, ..unless_interrupted(packed).await? });
             }
             Self::Result => {
                 for (name, value) in steps::result()? {

@@ -8,7 +8,7 @@ use url::Url;
 use super::{
     Credentials, archive, error::ChartError, index::none_in, signature::LARGEST_PROVENANCE, web,
 };
-use crate::registry::{RegistryError, Repository, RepositoryOptions};
+use crate::registry::{Manifest, RegistryError, Repository, RepositoryOptions};
 
 /// The second is from before Helm 3.7.
 const CHART_LAYERS: [&str; 2] =
@@ -88,9 +88,9 @@ impl OciChart {
             newest.ok_or_else(|| OciError::Other(none_in(range, versions.iter())))?.clone()
         };
         let answer = repository.manifest(&version.replace('+', "_")).await;
-        let (manifest, digest) =
+        let Manifest { content, digest, .. } =
             answer.map_err(|error| fail(&format!("version {version}: "), error))?;
-        let layers = if let OciManifest::Image(image) = manifest { image.layers } else { vec![] };
+        let layers = if let OciManifest::Image(image) = content { image.layers } else { vec![] };
         let chart = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
         let archive = chart.and_then(|it| it.digest.parse().ok());
         let archive = archive.ok_or(OciError::Other(ChartError::read(format!(
@@ -129,7 +129,7 @@ impl OciChart {
 
 fn explain(repository: &Repository, error: &RegistryError) -> String {
     match error {
-        _ if error.is_denial() && repository.has_login() => {
+        _ if error.is_denial() && repository.login().is_some() => {
             "the registry refused the Secret's login".into()
         }
         _ if error.is_denial() => {

@@ -2,14 +2,18 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path, time::Duration};
 
-use base64::prelude::*;
-use picchu::helm::{ChartMetadata, SignatureKind};
-use serde_json::json;
+use picchu::{
+    docker_config::RegistryLogin,
+    helm::{ChartMetadata, SignatureKind},
+};
 use tokio::process::Command;
 use url::Url;
 
 use super::{Credentials, error::ChartError};
-use crate::helm::process_runner::{self, ProcessRunner};
+use crate::{
+    cosign::RegistryFlags,
+    helm::process_runner::{self, ProcessRunner},
+};
 
 const TIME_LIMIT: Duration = Duration::from_mins(2);
 pub(super) const LARGEST_PROVENANCE: u64 = 1 << 20;
@@ -62,15 +66,11 @@ impl TrustedKeys {
         credentials: &Credentials,
     ) -> Result<(), ChartError> {
         self.any_key("cosign".as_ref(), "COSIGN_", |command, folder| {
-            let login = credentials.basic(url).map(|(user, password)| json!({ "auth": BASE64_STANDARD.encode(format!("{user}:{password}")) }));
-            let auths = BTreeMap::from_iter(login.map(|it| (url.authority(), it)));
-            fs::write(folder.join("config.json"), json!({ "auths": auths }).to_string())?;
-            command.env("DOCKER_CONFIG", folder).args(["verify", "--key=key", "--insecure-ignore-tlog"]);
-            command.args(plain_http.then_some("--allow-http-registry")).args(credentials.insecure.then_some("--allow-insecure-registry"));
-            if !credentials.authorities.is_empty() {
-                fs::write(folder.join("authorities"), &credentials.authorities)?;
-                command.arg("--registry-cacert=authorities");
-            }
+            command.args(["verify", "--key=key", "--insecure-ignore-tlog"]);
+            command.args(credentials.insecure.then_some("--allow-insecure-registry"));
+            let login = credentials.basic(url).map(|(user, it)| RegistryLogin::Basic(user, it));
+            let (server, authorities) = (url.authority(), &credentials.authorities);
+            RegistryFlags { server, login, plain_http, authorities }.add_to(command, folder)?;
             command.args(["--", image]);
             Ok(())
         })

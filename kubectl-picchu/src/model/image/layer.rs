@@ -2,23 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use oci_client::manifest::OciDescriptor;
-use picchu::{Digest, model::ModelFormat};
 
-use super::base::{BaseReference, Platform};
-use crate::model::blob::{Blob, BlobContent};
+use crate::model::{
+    blob::{BlobContent, BlobSummary},
+    content::BlobId,
+    tar_layer::ListedFile,
+};
 
-/// All that decides a digest, besides the files.
-pub(crate) struct ImageOptions {
-    pub format: ModelFormat,
-    pub name: Option<String>,
-    pub version: Option<String>,
-    /// `SOURCE_DATE_EPOCH`
-    pub created: Option<Timestamp>,
-    pub base: Option<BaseReference>,
-    pub platform: Platform,
-}
+/// The annotation that lists a tar layer's files, so that nobody has to download it to know them.
+const FILES: &str = "picchu.medium.engineering/files";
+/// In bytes. The lists of all layers must fit into one manifest.
+const LONGEST_LIST: usize = 32 << 10;
 
 /// A layer that has not been read yet.
 pub(in crate::model) struct Layer {
@@ -36,24 +31,40 @@ pub(in crate::model) struct HashedLayer {
 /// What a manifest says of a blob, besides its digest and size.
 pub(in crate::model) struct LayerMetadata {
     pub(super) media_type: String,
-    pub(super) annotations: Option<BTreeMap<String, String>>,
-    /// Only for a compressed layer.
-    pub(super) diff_id: Option<Digest>,
+    pub(super) annotations: BTreeMap<String, String>,
 }
 
 impl LayerMetadata {
     pub(super) fn plain(media_type: &str) -> Self {
-        Self { media_type: media_type.into(), annotations: None, diff_id: None }
+        Self { media_type: media_type.into(), annotations: BTreeMap::new() }
     }
 
-    pub(in crate::model) fn describe(self, blob: &Blob) -> HashedLayer {
-        let descriptor = OciDescriptor {
-            media_type: self.media_type,
-            digest: blob.digest.qualified(),
-            size: blob.size.cast_signed(),
-            annotations: self.annotations,
-            ..OciDescriptor::default()
-        };
-        HashedLayer { descriptor, diff_id: self.diff_id.unwrap_or(blob.digest).qualified() }
+    pub(in crate::model) fn describe(
+        mut self,
+        BlobSummary { id, diff_id, files }: &BlobSummary,
+    ) -> HashedLayer {
+        let list = serde_json::to_string(files).ok();
+        let list = list.filter(|it| !files.is_empty() && it.len() <= LONGEST_LIST);
+        self.annotations.extend(list.map(|it| (FILES.into(), it)));
+        let annotations = Some(self.annotations).filter(|it| !it.is_empty());
+        let descriptor = OciDescriptor { annotations, ..descriptor(&self.media_type, *id) };
+        HashedLayer { descriptor, diff_id: diff_id.qualified() }
     }
+}
+
+pub(super) fn descriptor(media_type: &str, BlobId { digest, size }: BlobId) -> OciDescriptor {
+    OciDescriptor {
+        media_type: media_type.into(),
+        digest: digest.qualified(),
+        size: size.cast_signed(),
+        ..OciDescriptor::default()
+    }
+}
+
+/// `None` if the layer has no list, or if another tool has compressed the layer since.
+pub(in crate::model) fn listed_files(layer: &OciDescriptor) -> Option<Vec<ListedFile>> {
+    let files: Vec<ListedFile> =
+        serde_json::from_str(layer.annotations.as_ref()?.get(FILES)?).ok()?;
+    let size = files.iter().try_fold(0, |most, it| Some(it.layer_size()?.max(most)))?;
+    (size.cast_signed() == layer.size).then_some(files)
 }

@@ -1,17 +1,19 @@
 //! A modelcar: an ordinary image with the model under `/models`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
-use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_LAYER_MEDIA_TYPE};
-use picchu::model::car_layers;
+use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_LAYER_GZIP_MEDIA_TYPE};
+use picchu::model::{ModelMetadata, car_layers};
 use picchu_engine::Refusal;
 use serde_json::json;
 
 use super::{
-    BaseImage, ImageOptions, Layer,
-    base::{ImageConfig, RootFs},
+    BaseImage, ImageOptions, Layer, Platform,
+    base::{ContainerConfig, ImageConfig, RootFs},
     layer::LayerMetadata,
 };
-use crate::model::{blob::BlobContent, source::ModelFiles};
+use crate::model::{blob::BlobContent, source::ModelFiles, tar_layer::TarLayer};
 
 pub(super) const CONFIG: &str = IMAGE_CONFIG_MEDIA_TYPE;
 
@@ -22,27 +24,28 @@ pub(super) fn layers(options: &ImageOptions, files: &ModelFiles) -> Result<Vec<L
             file.path.as_str()
         )));
     }
-    let time = options.created.map_or(0, |it| it.as_second().unsigned_abs());
-    let layers = car_layers(&files.all, |file| file.size).into_iter();
+    let layers = car_layers(&files.all, |file| file.content.size).into_iter();
     Ok(layers
         .map(|files| Layer {
-            content: BlobContent::Tar(files, time),
-            label: LayerMetadata::plain(IMAGE_LAYER_MEDIA_TYPE),
+            content: BlobContent::Tar(TarLayer { top: "models/", files, time: options.time() }),
+            label: LayerMetadata::plain(IMAGE_LAYER_GZIP_MEDIA_TYPE),
         })
         .collect())
 }
 
 pub(super) fn config(
     options: &ImageOptions,
-    base: Option<&BaseImage>,
+    metadata: &ModelMetadata,
+    (platform, base): (&Platform, Option<&BaseImage>),
     diff_ids: Vec<String>,
 ) -> serde_json::Result<Vec<u8>> {
     let mut config = base.map_or_else(
         || ImageConfig {
-            platform: options.platform.clone(),
+            platform: platform.clone(),
             rootfs: RootFs::default(),
             history: vec![],
-            others: [("config".into(), json!({}))].into(),
+            config: ContainerConfig::default(),
+            others: BTreeMap::new(),
         },
         |base| base.config.clone(),
     );
@@ -52,6 +55,7 @@ pub(super) fn config(
             diff_ids.iter().map(|_| json!({ "created_by": "kubectl picchu model package" })),
         );
     }
+    config.config.labels.extend(metadata.0.clone());
     config.rootfs.diff_ids.extend(diff_ids);
     config.others.extend(options.created.map(|it| ("created".into(), json!(it))));
     serde_json::to_vec(&config)

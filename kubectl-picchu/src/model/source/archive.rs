@@ -14,13 +14,9 @@ use zip::ZipArchive;
 
 use super::{
     SourceOptions,
-    entries::{MOST_ENTRIES, refuse, too_many},
+    entries::{MOST_ENTRIES, refuse, too_many, unpacked_limit},
 };
 use crate::model::transfer::{CHUNK, meter};
-
-/// Weights hardly compress. Deflate reaches about 1,000 times.
-const MOST_GROWTH: u64 = 100;
-const ALWAYS_ALLOWED: u64 = 256 << 20;
 
 /// Makes `folder`, which must not exist. It creates no link, so nothing can be written through one.
 pub(in crate::model) async fn unpack(
@@ -31,7 +27,7 @@ pub(in crate::model) async fn unpack(
 ) -> Result<()> {
     let (file, folder, bar) =
         (File::open(zip)?, folder.to_owned(), meter(progress, "unpacking", 0));
-    let default = file.metadata()?.len().saturating_mul(MOST_GROWTH).max(ALWAYS_ALLOWED);
+    let default = unpacked_limit(file.metadata()?.len());
     let limit = rules.max_unpacked_size.unwrap_or(default);
     tokio::task::spawn_blocking(move || write_out(file, &folder, limit, &bar)).await?
 }

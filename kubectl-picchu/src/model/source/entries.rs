@@ -1,11 +1,8 @@
-//! The files of a source, and the limits on them.
+//! The choice of files from a source, and the limits on them.
 
-use std::path::PathBuf;
-
-use picchu::model::ModelPath;
 use picchu_engine::Refusal;
 
-pub(super) const MOST_ENTRIES: usize = 100_000;
+pub(in crate::model) const MOST_ENTRIES: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct SourceOptions {
@@ -18,17 +15,16 @@ pub(crate) struct SourceOptions {
     pub exclude: Vec<String>,
 }
 
-#[derive(Clone)]
-pub(crate) struct ModelFile {
-    pub path: ModelPath,
-    pub location: PathBuf,
-    pub size: u64,
-}
-
-pub(super) fn refuse(name: &str, why: &str) -> anyhow::Error {
+pub(in crate::model) fn refuse(name: &str, why: &str) -> anyhow::Error {
     Refusal(format!("{:?} is refused: {why}", format!("{name:.200}"))).into()
 }
 
-pub(super) fn too_many() -> anyhow::Error {
+pub(in crate::model) fn too_many() -> anyhow::Error {
     Refusal(format!("it holds more than the limit of {MOST_ENTRIES} entries")).into()
+}
+
+/// The most that an archive of this size may unpack to. Weights hardly compress, and Deflate
+/// reaches about 1,000 times.
+pub(in crate::model) fn unpacked_limit(size: u64) -> u64 {
+    size.saturating_mul(100).max(256 << 20)
 }

@@ -5,14 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use picchu::model::ModelPath;
+use picchu_engine::Refusal;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    LeftOut, ModelFile, SourceOptions,
+    LeftOut, SourceOptions,
     entries::{MOST_ENTRIES, refuse, too_many},
     selection::{FileFilter, LeftOutReason},
+};
+use crate::model::{
+    content::{Content, ModelFile},
+    hub::snapshot_in,
 };
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
@@ -26,6 +31,12 @@ fn only_folder_in(root: &Path) -> Option<PathBuf> {
 
 /// What is packaged, and what is not. `root` may be one file.
 pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>, Vec<LeftOut>)> {
+    if let Some(snapshot) = snapshot_in(root) {
+        bail!(Refusal(format!(
+            "it is a model's whole cache, with every version and each file twice; use --from {} --follow-links",
+            snapshot.display()
+        )));
+    }
     let (selection, mut left_out) =
         (FileFilter::new(root, &rules.include, &rules.exclude)?, vec![]);
     // A folder that was zipped whole has its ignore file one level down.
@@ -101,7 +112,7 @@ pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>
         {
             return Err(refuse(name, "it is only a pointer of Git LFS; run git lfs pull"));
         }
-        files.push(ModelFile { path, location, size });
+        files.push(ModelFile { path, content: Content::on_disk(location, size) });
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     Ok((files, left_out))

@@ -2,12 +2,14 @@
 
 use std::{fmt, path::PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use picchu::model::HubModel;
 
 #[derive(Clone)]
 pub(crate) enum ModelSource {
     Local(PathBuf),
-    Stored(BucketPath),
+    Bucket(BucketPath),
+    Hub(HubModel),
 }
 
 /// An object or a prefix. As in the clouds' own tools, it only looks like a URL: `#` and `%` are
@@ -39,13 +41,16 @@ impl Cloud {
 impl ModelSource {
     /// No error repeats the text, since it may hold a token.
     pub(crate) fn parse(text: &str) -> Result<Self> {
+        if HubModel::is_meant_by(text) {
+            return text.parse().map(Self::Hub).map_err(|why| anyhow!("--from: {why}"));
+        }
         let Some((scheme, rest)) = text.split_once("://") else {
             return Ok(Self::Local(text.into()));
         };
         let mut clouds = [Cloud::Amazon, Cloud::Google, Cloud::Azure].into_iter();
         let Some(cloud) = clouds.find(|it| it.scheme().eq_ignore_ascii_case(scheme)) else {
             bail!(
-                "--from takes a folder, a file, s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH"
+                "--from takes a folder, a file, hf://ORG/MODEL, oci://HOST/REPOSITORY, s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH"
             )
         };
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
@@ -59,7 +64,7 @@ impl ModelSource {
             "--from names no bucket; use {}://BUCKET/PATH",
             cloud.scheme()
         );
-        Ok(Self::Stored(BucketPath { cloud, bucket: bucket.into(), key: key.into() }))
+        Ok(Self::Bucket(BucketPath { cloud, bucket: bucket.into(), key: key.into() }))
     }
 }
 
@@ -67,7 +72,8 @@ impl fmt::Display for ModelSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => write!(out, "{}", path.display()),
-            Self::Stored(BucketPath { cloud, bucket, key }) => {
+            Self::Hub(model) => model.fmt(out),
+            Self::Bucket(BucketPath { cloud, bucket, key }) => {
                 write!(out, "{}://{bucket}/{key}", cloud.scheme())
             }
         }

@@ -1,16 +1,18 @@
 //! The manifest that Legion's and ODAHU's trainers put beside a model.
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use picchu::{model::ModelPath, null::or_default};
 use serde::Deserialize;
-use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
-use super::entries::refuse;
+use super::{
+    entries::refuse,
+    small_file::{first_document, read_small},
+};
+use crate::model::content::{Content, ModelFile};
 
 const NAMES: [&str; 2] = ["legion.project.yaml", "odahuflow.project.yaml"];
-const LARGEST: u64 = 1 << 20;
 
 /// A model needs none, so every field is optional.
 #[derive(Default, Deserialize)]
@@ -40,20 +42,18 @@ impl ProjectManifest {
         let Some(name) = NAMES.into_iter().find(|name| folder.join(name).is_file()) else {
             return Ok(Self::default());
         };
-        let file = File::open(folder.join(name)).with_context(|| format!("cannot read {name}"))?;
-        if file.metadata()?.len() > LARGEST {
-            return Err(refuse(name, "it is larger than the limit of 1 MiB"));
-        }
-        // As Python, which writes and reads it, would have it.
-        let options = serde_saphyr::options! {
-            with_snippet: false,
-            duplicate_keys: DuplicateKeyPolicy::LastWins,
-            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        };
-        let mut file = file.take(LARGEST);
-        let first = serde_saphyr::read_with_options(&mut file, options).next().transpose();
-        first
-            .map(Option::unwrap_or_default)
+        let path = folder.join(name);
+        Self::parse(name, &Content::on_disk(path.clone(), path.metadata()?.len()))
+    }
+
+    /// It blocks.
+    pub(super) fn among(files: &[ModelFile]) -> Result<Self> {
+        let file = NAMES.iter().find_map(|name| files.iter().find(|it| it.path.as_str() == *name));
+        file.map_or(Ok(Self::default()), |it| Self::parse(it.path.as_str(), &it.content))
+    }
+
+    fn parse(name: &str, content: &Content) -> Result<Self> {
+        first_document(&read_small(name, content)?)
             .map_err(|error| refuse(name, &format!("{error}; correct it, and save it as UTF-8")))
     }
 

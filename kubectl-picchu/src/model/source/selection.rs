@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Serialize;
 
-const IGNORE_FILE: &str = ".modelignore";
+pub(super) const IGNORE_FILE: &str = ".modelignore";
 /// What tools leave beside a model. It changes with every download or run.
 const LITTER: [&str; 2] = ["__pycache__", "__MACOSX"];
 /// Names that credentials have, and no model's files.
@@ -86,10 +86,11 @@ impl FileFilter {
             }
             text => text.with_context(|| format!("cannot read {IGNORE_FILE}; save it as UTF-8"))?,
         };
-        Self::of(text.trim_start_matches('\u{feff}'), include, exclude)
+        Self::of(&text, include, exclude)
     }
 
-    fn of(ignore_file: &str, include: &[String], exclude: &[String]) -> Result<Self> {
+    pub(super) fn of(ignore_file: &str, include: &[String], exclude: &[String]) -> Result<Self> {
+        let ignore_file = ignore_file.trim_start_matches('\u{feff}');
         let [include, exclude] =
             [include, exclude].map(|all| all.iter().map(|it| it.trim_start_matches("./")));
         let taken_back = ignore_file.lines().filter_map(|line| line.strip_prefix('!'));
@@ -129,7 +130,7 @@ impl FileFilter {
             && !name(path).starts_with('.')
         {
             Some(LeftOutReason::Credentials)
-        } else if covers(&self.excluded) && !self.included.matched(path, is_folder).is_ignore() {
+        } else if self.excludes(path, is_folder) {
             Some(LeftOutReason::Excluded)
         } else if covers(&self.included) {
             None
@@ -140,6 +141,12 @@ impl FileFilter {
                 .any(|part| LITTER.contains(&&*name(part)))
                 .then_some(LeftOutReason::Litter)
         }
+    }
+
+    /// Whether `--exclude` leaves it out.
+    pub(super) fn excludes(&self, path: &Path, is_folder: bool) -> bool {
+        self.excluded.matched_path_or_any_parents(path, is_folder).is_ignore()
+            && !self.included.matched(path, is_folder).is_ignore()
     }
 
     /// Whether `--include` could match a file in any folder.

@@ -228,3 +228,39 @@ fn a_packaging_is_labelled_with_its_type_once() {
         assert!(mutate(&object.to_string()).patch.is_empty());
     }
 }
+
+#[test]
+fn a_modelcar_needs_a_base_unless_it_was_stored_without_one() {
+    let targets = json!([{ "name": "docker-push", "connectionName": "registry" }]);
+    let car = |patch: Value| {
+        packaging(&merged(json!({ "type": "modelcar", "targets": targets }), &patch))
+    };
+    let (bare, based) =
+        (car(json!({})), car(json!({ "arguments": r#"{"baseImage": "scratch"}"# })));
+    for (old, new, expected) in [
+        (&Value::Null, &bare, "KServe cannot start a modelcar with no base"),
+        (&based, &bare, "KServe cannot start a modelcar with no base"),
+        (&Value::Null, &based, ""),
+        (&bare, &car(json!({ "artifactName": "beer.zip" })), ""),
+    ] {
+        let body = review(GROUP, "modelpackagings", old, new).to_string();
+        let verdict = super::admit(&Review::parse(body.as_bytes()).unwrap().request, None).unwrap();
+        check(&verdict.denial.map(|it| format!("denied: {it}")).unwrap_or_default(), expected, new);
+    }
+}
+
+#[test]
+fn a_model_on_a_hub_is_named_as_on_the_command_line() {
+    for (name, expected) in [
+        ("hf://cellar/wine@v1", ""),
+        ("hf://cellar/wine/model.gguf", "name a whole model"),
+        ("hf://me:hush@cellar/wine", r#""(hidden)": use hf://ORG/MODEL"#),
+    ] {
+        let packaging = packaging(&json!({ "artifactName": name }));
+        check(
+            &said("modelpackagings", &packaging, Some(&integration(&json!({})))),
+            expected,
+            &packaging,
+        );
+    }
+}

@@ -209,6 +209,30 @@ fn the_packager_gets_legions_contract_and_no_storage_key() {
     assert!(String::from_utf8(download.0).unwrap().contains("storage-key"));
 }
 
+#[test]
+fn only_picchus_own_program_in_its_own_image_may_have_a_hubs_token() {
+    let (ours, entrypoint) = (crate::built_ins::IMAGE, "/usr/local/bin/picchu-modelpack");
+    for (image, its, streams) in [
+        ("", json!({ "entrypoint": entrypoint, "defaultImage": ours }), true),
+        ("other:1", json!({ "entrypoint": entrypoint, "defaultImage": ours }), false),
+        ("", json!({ "entrypoint": entrypoint }), false),
+        ("", json!({ "defaultImage": ours }), false),
+    ] {
+        let packaging =
+            typed(packaging(&json!({ "artifactName": "hf://cellar/wine", "image": image })));
+        let inputs =
+            crate::PackagingInputs { integration: Some(typed(integration(&its))), ..inputs() };
+        let [(_, download), _] =
+            RunSpec::new(&packaging, &inputs, &ModelSettings::default(), false).unwrap().files();
+        let download: crate::DownloadSpec = serde_json::from_slice(&download.0).unwrap();
+        assert_eq!(
+            (download.packager_streams, &*download.storage.uri),
+            (streams, "https://huggingface.co"),
+            "{its}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(picchu_core::testing::seeded())]
 

@@ -9,6 +9,7 @@ mod diff;
 mod fleet;
 mod guard;
 mod helm;
+mod hub;
 mod judge;
 mod load;
 mod model;
@@ -58,6 +59,8 @@ enum Benchmark {
     Sample,
     /// A push of a 2 GiB model, beside oras push
     Model,
+    /// A 2 GiB model from a hub to a registry, beside a download and then oras push
+    Hub,
 }
 
 fn main() -> Result<()> {
@@ -79,6 +82,7 @@ fn main() -> Result<()> {
             Benchmark::Helm => helm::run(),
             Benchmark::Sample => sample::run(),
             Benchmark::Model => model::run(),
+            Benchmark::Hub => hub::run(),
         }?;
     }
     Ok(())

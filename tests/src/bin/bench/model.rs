@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
+    path::Path,
 };
 
 use anyhow::Result;
@@ -21,15 +22,7 @@ const ROUNDS: usize = 15;
 pub(crate) fn run() -> Result<()> {
     for count in [1, 4] {
         let folder = TempDir::with_prefix("picchu-bench-")?;
-        fs::create_dir(folder.path().join("model"))?;
-        let files =
-            Vec::from_iter((0..count).map(|index| format!("model/weights-{index}.safetensors")));
-        for name in &files {
-            io::copy(
-                &mut File::open("/dev/urandom")?.take(SIZE / count),
-                &mut File::create(folder.path().join(name))?,
-            )?;
-        }
+        let files = random_weights(folder.path(), count)?;
         // Each push has an empty registry, and no earlier one's pages left to write.
         let push = |contender: usize| -> Result<Cost> {
             let registry = Registry::start()?;
@@ -58,4 +51,18 @@ pub(crate) fn run() -> Result<()> {
         compare(("picchu", &costs[0]), ("oras", &costs[1]));
     }
     Ok(())
+}
+
+/// Fills `model` in `folder` with so many files, of 2 GiB in all, and gives their paths.
+pub(crate) fn random_weights(folder: &Path, count: u64) -> Result<Vec<String>> {
+    fs::create_dir(folder.join("model"))?;
+    let files =
+        Vec::from_iter((0..count).map(|index| format!("model/weights-{index}.safetensors")));
+    for name in &files {
+        io::copy(
+            &mut File::open("/dev/urandom")?.take(SIZE / count),
+            &mut File::create(folder.join(name))?,
+        )?;
+    }
+    Ok(files)
 }

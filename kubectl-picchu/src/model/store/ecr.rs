@@ -50,6 +50,7 @@ impl Ecr {
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         let default = format!("https://api.ecr.{region}.{domain}");
         let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
             .user_agent(download::AGENT)
             .timeout(Duration::from_mins(1))
             .tls_certs_merge(reqwest::Certificate::from_pem_bundle(connection.ca.as_bytes())?);

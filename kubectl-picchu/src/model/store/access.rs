@@ -11,7 +11,9 @@ use super::{ecr::Ecr, stored_login};
 
 #[derive(Clone)]
 pub(crate) struct RegistryAccess {
-    pub(super) plain_http: bool,
+    pub(in crate::model) plain_http: bool,
+    /// The flag that would set that.
+    pub(super) plain_http_flag: &'static str,
     /// In PEM.
     pub(super) authorities: String,
     login: LoginOrigin,
@@ -27,7 +29,17 @@ enum LoginOrigin {
 
 impl RegistryAccess {
     pub(crate) fn of_user(plain_http: bool, authorities: String) -> Self {
-        Self { plain_http, authorities, login: LoginOrigin::Stored }
+        Self {
+            plain_http,
+            plain_http_flag: "--plain-http",
+            authorities,
+            login: LoginOrigin::Stored,
+        }
+    }
+
+    /// For the registry in `--from`.
+    pub(crate) fn of_source(plain_http: bool, authorities: String) -> Self {
+        Self { plain_http_flag: "--from-plain-http", ..Self::of_user(plain_http, authorities) }
     }
 
     /// By the first of `connections` that is for its registry. A login goes to no other.
@@ -41,13 +53,10 @@ impl RegistryAccess {
         };
         match connections.into_iter().find(is_for) {
             Some(it) => Self {
-                plain_http: it.plain_http,
-                authorities: it.ca.clone(),
                 login: LoginOrigin::Connection(it.clone().into()),
+                ..Self::of_user(it.plain_http, it.ca.clone())
             },
-            None => {
-                Self { plain_http: false, authorities: String::new(), login: LoginOrigin::None }
-            }
+            None => Self { login: LoginOrigin::None, ..Self::of_user(false, String::new()) },
         }
     }
 

@@ -1,0 +1,131 @@
+//! Signing an image and checking its signature. cosign does the cryptography.
+
+use std::{
+    env,
+    fs::File,
+    io::{self, IsTerminal},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use picchu::Digest;
+use picchu_engine::Refusal;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::store::{ImageStore, ModelRepository};
+
+/// A key's file, or a URI that cosign takes, such as `awskms://` or `env://`.
+#[derive(Clone)]
+pub(crate) struct CosignKey(String);
+
+/// What cosign has said of a failure.
+struct Complaint(String);
+
+impl CosignKey {
+    /// The text is not repeated, since someone may have given the key itself.
+    pub(crate) fn new(name: &str) -> Result<Self> {
+        if !name.contains("://") {
+            File::open(name)
+                .context("cannot read the key; name its file, or a URI that cosign takes")?;
+        }
+        Ok(Self(name.into()))
+    }
+
+    /// Finds a wrong password before a long push does. Someone at a terminal is asked only once, later.
+    pub(super) async fn check_for(&self, store: &ImageStore) -> Result<()> {
+        registry_of(store)?;
+        let mut command = self.command("public-key");
+        if asks_for_password() {
+            command = Command::new("cosign");
+            command.arg("version");
+        }
+        run(&mut command).await?.map_err(Complaint::of_signing)
+    }
+
+    /// Nothing goes to Sigstore's public log, which would show the image's digest to everyone.
+    pub(super) async fn sign(&self, store: &ImageStore, digest: Digest) -> Result<()> {
+        let mut command = self.command("sign");
+        // cosign 2 lacks the flag for this, and ignores the variable.
+        command.env("COSIGN_USE_SIGNING_CONFIG", "false").args(["--tlog-upload=false", "--yes"]);
+        if asks_for_password() {
+            command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+        }
+        run_on(command, store, digest).await?.map_err(Complaint::of_signing)
+    }
+
+    /// cosign has two forms of signature, and by itself looks only at one of them.
+    pub(super) async fn verify(&self, store: &ImageStore, digest: Digest) -> Result<()> {
+        let mut complaints = vec![];
+        for is_bundle in ["true", "false"] {
+            let mut command = self.command("verify");
+            command.env("COSIGN_NEW_BUNDLE_FORMAT", is_bundle).arg("--insecure-ignore-tlog");
+            match run_on(command, store, digest).await? {
+                Ok(()) => return Ok(()),
+                Err(Complaint(text)) => complaints.push(text),
+            }
+        }
+        let says = |words: &str| complaints.iter().any(|it| it.contains(words));
+        let why = if says("no matching signatures") || says("no matching attestations") {
+            "none of its signatures is by this key; check the key, and who has pushed the image"
+        } else if says("no signatures found") {
+            "it has no signature; its owner can add one with model sign"
+        } else {
+            bail!("cosign cannot check the signature: {}", complaints.pop().unwrap_or_default())
+        };
+        Err(Refusal(why.into()).into())
+    }
+
+    fn command(&self, verb: &str) -> Command {
+        let mut command = Command::new("cosign");
+        command.arg(verb).arg(format!("--key={}", self.0));
+        command.stdin(Stdio::null()).stderr(Stdio::piped());
+        command
+    }
+}
+
+impl Complaint {
+    fn of_signing(self) -> anyhow::Error {
+        if self.0.contains("decryption failed") {
+            return Refusal("the key's password is wrong; set COSIGN_PASSWORD".into()).into();
+        }
+        anyhow!("cosign cannot sign with the key: {}", self.0)
+    }
+}
+
+fn asks_for_password() -> bool {
+    env::var_os("COSIGN_PASSWORD").is_none() && io::stdin().is_terminal()
+}
+
+fn registry_of(store: &ImageStore) -> Result<&ModelRepository> {
+    store.registry().context("cosign keeps signatures in a registry, and this is a folder")
+}
+
+async fn run_on(
+    mut command: Command,
+    store: &ImageStore,
+    digest: Digest,
+) -> Result<Result<(), Complaint>> {
+    let (registry, folder) = (registry_of(store)?, private_folder()?);
+    registry.cosign_flags().add_to(&mut command, folder.path())?;
+    let outcome = run(command.arg("--").arg(registry.image(digest))).await?;
+    Ok(outcome.map_err(|Complaint(text)| Complaint(registry.redact(&text))))
+}
+
+fn private_folder() -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("picchu-cosign-").tempdir().context("cannot make a folder in TMPDIR")
+}
+
+async fn run(command: &mut Command) -> Result<Result<(), Complaint>> {
+    let child = command.stdout(Stdio::null()).kill_on_drop(true).spawn();
+    let child = child.context("cannot run cosign; install version 2 or newer")?;
+    let output = child.wait_with_output().await?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let error = said.lines().find_map(|it| it.strip_prefix("Error: "));
+    let text =
+        error.or(said.lines().last()).map_or(output.status.to_string(), |it| format!("{it:.400}"));
+    Ok(output.status.success().then_some(()).ok_or(Complaint(text)))
+}

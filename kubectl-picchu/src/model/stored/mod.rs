@@ -1,0 +1,121 @@
+//! A model that has been pushed, by picchu or by another tool.
+
+mod layer;
+mod overlay;
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use indicatif::MultiProgress;
+use picchu::model::{ModelFormat, ModelMetadata};
+use picchu_engine::Refusal;
+
+use self::overlay::{Entry, overlay};
+use super::{
+    content::ModelFile,
+    image::{Platform, stated_in},
+    signature::CosignKey,
+    store::{ImageLocation, ImageStore},
+    transfer::{AT_ONCE, meter},
+};
+use crate::registry::Manifest;
+
+pub(super) use layer::StoredLayer;
+
+pub(crate) struct StoredModel {
+    /// With its digest.
+    pub reference: String,
+    /// `None` for an artifact of another kind, such as a ModelKit.
+    pub format: Option<ModelFormat>,
+    pub metadata: ModelMetadata,
+    pub(super) store: Arc<ImageStore>,
+    /// What the address names. Everything else is found from here by digests.
+    pub(super) top: Manifest,
+    layers: Vec<StoredLayer>,
+}
+
+impl StoredModel {
+    /// With a key, nothing but the manifest is read before the signature has been checked.
+    pub(crate) async fn open(
+        location: &ImageLocation,
+        platform: Option<Platform>,
+        key: Option<&CosignKey>,
+    ) -> Result<Self> {
+        let open = async {
+            let store = location.open_for_pull().await?;
+            let top = store.manifest(location.address.name()).await?;
+            if let Some(key) = key {
+                key.verify(&store, top.digest).await?;
+            }
+            let platform = platform.unwrap_or_else(|| Platform::default().or_any_in(&top));
+            let (manifest, _) = platform.image_in(&top, &store).await?;
+            let (layers, config) =
+                (StoredLayer::all_of(&manifest, &store)?, store.config(&manifest).await?);
+            let format = layer::format_of(&manifest);
+            let mut metadata = ModelMetadata(manifest.annotations.unwrap_or_default());
+            if format == Some(ModelFormat::ModelPack) {
+                metadata = metadata.or(&stated_in(&config));
+            }
+            let reference = location.address.at(top.digest);
+            anyhow::Ok(Self { reference, format, metadata, store, top, layers })
+        };
+        open.await.with_context(|| location.address.to_string())
+    }
+
+    pub(crate) fn digest(&self) -> picchu::Digest {
+        self.top.digest
+    }
+
+    /// Empty unless it is an index.
+    pub(crate) fn platforms(&self) -> Vec<Platform> {
+        Platform::all_in(&self.top)
+    }
+
+    pub(crate) async fn sign(&self, key: &CosignKey) -> Result<()> {
+        key.sign(&self.store, self.top.digest).await.with_context(|| self.reference.clone())
+    }
+
+    /// The files that the manifest names. It need not name all, and a later layer may replace one.
+    pub(super) fn listed_files(&self) -> impl Iterator<Item = &ModelFile> {
+        self.layers.iter().flat_map(|it| &it.listed).flatten()
+    }
+
+    /// In order of path, each with its digest. An archive is downloaded if it has no list of files,
+    /// or if `wants` one of those. Its files then go into `scratch`, under names of picchu's own.
+    pub(crate) async fn files(
+        &self,
+        wants: impl Fn(&ModelFile) -> bool,
+        scratch: Option<&Path>,
+        progress: &MultiProgress,
+    ) -> Result<Vec<ModelFile>> {
+        let reads = self.layers.iter().map(async |layer| match &layer.listed {
+            Some(files) if !layer.is_archive() || !files.iter().any(&wants) => {
+                Ok(files.iter().cloned().map(Entry::File).collect())
+            }
+            _ => {
+                let name = format!(
+                    "layer {}",
+                    layer.blob.digest().map(|it| it.short(6)).unwrap_or_default()
+                );
+                let bar = meter(progress, &format!("reading {name}"), layer.blob.size);
+                let (layer, scratch) = (layer.clone(), scratch.map(Path::to_owned));
+                tokio::task::spawn_blocking(move || layer.unpack(scratch.as_deref(), &bar))
+                    .await?
+                    .context(name)
+            }
+        });
+        let read = async {
+            let layers: Vec<_> = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
+            let is_image = self.format == Some(ModelFormat::ModelCar);
+            let files = overlay(layers, is_image)?;
+            let place = if is_image { " under /models" } else { "" };
+            ensure!(
+                !files.is_empty(),
+                Refusal(format!("it holds no file{place}, so it is no model"))
+            );
+            Ok(files)
+        };
+        read.await.with_context(|| self.reference.clone())
+    }
+}
