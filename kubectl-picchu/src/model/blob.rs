@@ -96,7 +96,7 @@ impl BlobContent {
         match self {
             Self::Bytes(bytes) => out.write_all(bytes)?,
             Self::File(ModelFile { content, .. }) | Self::Copy(content) => {
-                copy(content.open()?, &mut out).map(drop)?
+                copy(content.open()?, &mut out)?;
             }
             Self::Tar(tar) => tar.write_to(&mut out)?,
         }

@@ -67,10 +67,15 @@ pub(super) fn format() -> impl TypedValueParser<Value = ModelFormat> {
 }
 
 /// Dropping the work removes its temporary files.
-pub(super) async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::select! {
-        biased;
-        _ = interruption() => bail!("interrupted; run it again, and what has been written is skipped"),
-        done = Box::pin(work) => done,
+pub(super) fn unless_interrupted<T>(
+    work: impl Future<Output = Result<T>>,
+) -> impl Future<Output = Result<T>> {
+    let work = Box::pin(work);
+    async {
+        tokio::select! {
+            biased;
+            _ = interruption() => bail!("interrupted; run it again, and what has been written is skipped"),
+            done = work => done,
+        }
     }
 }

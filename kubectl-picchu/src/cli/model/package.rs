@@ -22,6 +22,8 @@ use crate::{
     },
 };
 
+const SOURCES: &str = "A folder, a .zip, one file, hf://ORG/MODEL[@REVISION], oci://REF, or s3://, gs:// or az:// with BUCKET/PATH";
+
 /// Push a model to a registry, with no cluster and no Docker daemon
 ///
 /// The same files always give the same digest. The last line on standard output is the reference
@@ -33,8 +35,7 @@ use crate::{
     kubectl picchu model package --from hf://distilbert/distilgpt2 --to example.org/models/gpt:1 --format modelcar --base busybox:1.37 --key cosign.key\n  \
     kubectl picchu model package --from oci://example.org/staging/wine:1.0 --to example.org/models/wine:1.0")]
 pub(in crate::cli) struct PackageCommand {
-    /// A folder, a .zip, one file, hf://ORG/MODEL[@REVISION], oci://REF, or s3://, gs:// or az:// with BUCKET/PATH
-    #[arg(long, value_name = "SOURCE")]
+    #[arg(long, value_name = "SOURCE", help = SOURCES)]
     from: String,
     /// HOST/REPOSITORY[:TAG], or oci:FOLDER[:TAG] for an OCI layout
     #[arg(long, value_name = "REF")]

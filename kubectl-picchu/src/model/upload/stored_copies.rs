@@ -46,7 +46,7 @@ async fn files_under(store: &Arc<ImageStore>, tag: &str) -> Result<Vec<ModelFile
     let (manifest, _) = Platform::default().or_any_in(&top).image_in(&top, store).await?;
     Ok(StoredLayer::all_of(&manifest, store)?
         .into_iter()
-        .flat_map(|it| it.listed)
+        .filter_map(|it| it.listed)
         .flatten()
         .collect())
 }

@@ -27,10 +27,9 @@ pub struct WeightsHeader {
 impl WeightsHeader {
     /// Reads the first bytes of one of [`Self::files_among`].
     pub fn parse(path: &ModelPath, start: &[u8]) -> Result<Self, HeaderError> {
-        if path.as_str().ends_with(".gguf") {
-            gguf::parse(start)
-        } else {
-            safetensors::parse(start)
+        match path.as_str().rsplit_once('.') {
+            Some((_, "gguf")) => gguf::parse(start),
+            _ => safetensors::parse(start),
         }
     }
 
