@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::{Call, Heard, StandIn, program};
 
-/// The only model that it has.
+/// The only model that it has. `old-name` leads there too.
 pub const HUB_MODEL: &str = "cellar/wine";
 /// The commit of the branch `main`, and of `refs/pr/1`.
 pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
@@ -128,6 +128,10 @@ impl HubState {
             let limit = [("ratelimit", format!(r#""api";r=0;t={seconds}"#))];
             return (StatusCode::TOO_MANY_REQUESTS, limit).into_response();
         }
+        if request.line.contains("/old-name/") {
+            let path = request.line.replace("GET ", "").replace("old-name", HUB_MODEL);
+            return Redirect::temporary(&path).into_response();
+        }
         let login = request.header("authorization");
         let is_barred =
             self.fault() == Some(HubFault::Gated) && login != format!("Bearer {HUB_TOKEN}");
@@ -136,6 +140,10 @@ impl HubState {
             return match revision {
                 "main" | "refs%2Fpr%2F1" | COMMIT => {
                     json!({ "id": HUB_MODEL, "sha": COMMIT }).to_string().into_response()
+                }
+                // As a mirror that has only `main` may.
+                other if other.len() == COMMIT.len() => {
+                    json!({ "sha": COMMIT }).to_string().into_response()
                 }
                 _ => refusal(StatusCode::NOT_FOUND, "RevisionNotFound"),
             };

@@ -24,7 +24,7 @@ const LARGEST_HEADER: u64 = 16 << 20;
 pub(super) struct PushedFile {
     pub path: ModelPath,
     pub source: Content,
-    /// Reading this spares the hub. Some registries serve no blob until a manifest names it.
+    /// Reading this spares the hub, and a cache that may not have been checked. Some registries serve no blob until a manifest names it.
     pub copy: Option<Content>,
 }
 

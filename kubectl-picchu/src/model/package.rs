@@ -111,7 +111,11 @@ impl Destination {
             self.publish(&uploader.store, &model.top).await
         };
         write.await.with_context(|| self.failure())?;
-        Ok(self.report(model.top.digest, &uploader, model.format.map(|it| (it, &model.metadata))))
+        Ok(self.report(
+            model.top.digest,
+            &uploader,
+            model.usable_format().map(|it| (it, &model.metadata)),
+        ))
     }
 
     /// What an earlier run has pushed, if the tag names exactly these files. It writes nothing.
@@ -150,7 +154,7 @@ impl Destination {
     }
 
     fn failure(&self) -> String {
-        format!("cannot write {}", self.location.address)
+        format!("cannot make {}", self.location.address)
     }
 
     fn report(
@@ -224,8 +228,7 @@ fn pushed_files<'a>(
         }
     }
     let pushed = |ModelFile { path, content }: &ModelFile| {
-        let copy =
-            copies.remove(path.as_str()).filter(|_| matches!(content.location, Location::Hub(_)));
+        let copy = copies.remove(path.as_str()).filter(|_| content.hash.is_some());
         PushedFile {
             path: path.clone(),
             source: content.clone(),

@@ -21,6 +21,9 @@ use tokio::{
 
 use super::transfer::{PAUSES, TIMEOUT, into_io};
 
+/// The hub's content server refuses a request for a very large file, unless it has a range.
+const LARGEST_REQUEST: u64 = 8 << 30;
+
 /// Gives `part` of something that has `size` bytes. `request` gets it with the given headers.
 /// The reader blocks, and dropping it ends the download.
 pub(super) fn download<F>(
@@ -63,6 +66,7 @@ impl Transfer {
             let Err(cause) = self.forward(response, start).await else { return Ok(()) };
             if self.left.start > before {
                 pauses = PAUSES.iter();
+                continue;
             }
             let Some(pause) = pauses.next() else {
                 bail!("the download keeps breaking off at byte {before}: {cause}")
@@ -72,12 +76,8 @@ impl Transfer {
     }
 
     fn headers(&self) -> Result<HeaderMap> {
-        let range = match self.left {
-            Range { start: 0, end } if end == self.size => return Ok(HeaderMap::new()),
-            Range { start, end } if end == self.size => format!("bytes={start}-"),
-            Range { start, end } => format!("bytes={start}-{}", end - 1),
-        };
-        Ok(HeaderMap::from_iter([(RANGE, range.try_into()?)]))
+        let range = range_header(&self.left, self.size).map(TryInto::try_into).transpose()?;
+        Ok(range.map(|it| (RANGE, it)).into_iter().collect())
     }
 
     /// The place of the body's first byte. A server may ignore a range, and send everything.
@@ -114,6 +114,14 @@ impl Transfer {
     }
 }
 
+fn range_header(left: &Range<u64>, size: u64) -> Option<String> {
+    match (left.start, left.end.min(left.start.saturating_add(LARGEST_REQUEST))) {
+        (0, end) if end == size => None,
+        (start, end) if end == size && size <= LARGEST_REQUEST => Some(format!("bytes={start}-")),
+        (start, end) => Some(format!("bytes={start}-{}", end - 1)),
+    }
+}
+
 struct ChunkReader {
     chunks: mpsc::Receiver<io::Result<Bytes>>,
     current: Bytes,
@@ -126,5 +134,24 @@ impl Read for ChunkReader {
             self.current = chunk?;
         }
         (&mut self.current).reader().read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_very_large_file_is_asked_for_in_parts() {
+        let large = LARGEST_REQUEST + 10;
+        for (left, size, expected) in [
+            (0..10, 10, None),
+            (4..10, 10, Some("bytes=4-")),
+            (0..4, 10, Some("bytes=0-3")),
+            (0..large, large, Some("bytes=0-8589934591")),
+            (LARGEST_REQUEST..large, large, Some("bytes=8589934592-8589934601")),
+        ] {
+            assert_eq!(range_header(&left, size).as_deref(), expected);
+        }
     }
 }

@@ -1,11 +1,6 @@
 //! Signing an image and checking its signature. cosign does the cryptography.
 
-use std::{
-    env,
-    fs::File,
-    io::{self, IsTerminal},
-    process::Stdio,
-};
+use std::{fs::File, process::Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 use picchu::Digest;
@@ -17,7 +12,10 @@ use super::store::{ImageStore, ModelRepository};
 
 /// A key's file, or a URI that cosign takes, such as `awskms://` or `env://`.
 #[derive(Clone)]
-pub(crate) struct CosignKey(String);
+pub(crate) struct CosignKey {
+    name: String,
+    password: String,
+}
 
 /// What cosign has said of a failure.
 struct Complaint(String);
@@ -29,18 +27,18 @@ impl CosignKey {
             File::open(name)
                 .context("cannot read the key; name its file, or a URI that cosign takes")?;
         }
-        Ok(Self(name.into()))
+        Ok(Self { name: name.into(), password: String::new() })
     }
 
-    /// Finds a wrong password before a long push does. Someone at a terminal is asked only once, later.
+    /// For a private key.
+    pub(crate) fn with_password(self, password: String) -> Self {
+        Self { password, ..self }
+    }
+
+    /// Finds a wrong password before a long push does.
     pub(super) async fn check_for(&self, store: &ImageStore) -> Result<()> {
         registry_of(store)?;
-        let mut command = self.command("public-key");
-        if asks_for_password() {
-            command = Command::new("cosign");
-            command.arg("version");
-        }
-        run(&mut command).await?.map_err(Complaint::of_signing)
+        run(&mut self.command("public-key")).await?.map_err(Complaint::of_signing)
     }
 
     /// Nothing goes to Sigstore's public log, which would show the image's digest to everyone.
@@ -48,9 +46,6 @@ impl CosignKey {
         let mut command = self.command("sign");
         // cosign 2 lacks the flag for this, and ignores the variable.
         command.env("COSIGN_USE_SIGNING_CONFIG", "false").args(["--tlog-upload=false", "--yes"]);
-        if asks_for_password() {
-            command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
-        }
         run_on(command, store, digest).await?.map_err(Complaint::of_signing)
     }
 
@@ -69,7 +64,7 @@ impl CosignKey {
         let why = if says("no matching signatures") || says("no matching attestations") {
             "none of its signatures is by this key; check the key, and who has pushed the image"
         } else if says("no signatures found") {
-            "it has no signature; its owner can add one with model sign"
+            "it has no signature that cosign finds; add one with model sign, or install cosign 3 if that has signed it"
         } else {
             bail!("cosign cannot check the signature: {}", complaints.pop().unwrap_or_default())
         };
@@ -78,8 +73,10 @@ impl CosignKey {
 
     fn command(&self, verb: &str) -> Command {
         let mut command = Command::new("cosign");
-        command.arg(verb).arg(format!("--key={}", self.0));
-        command.stdin(Stdio::null()).stderr(Stdio::piped());
+        command
+            .arg(verb)
+            .arg(format!("--key={}", self.name))
+            .env("COSIGN_PASSWORD", &self.password);
         command
     }
 }
@@ -87,14 +84,13 @@ impl CosignKey {
 impl Complaint {
     fn of_signing(self) -> anyhow::Error {
         if self.0.contains("decryption failed") {
-            return Refusal("the key's password is wrong; set COSIGN_PASSWORD".into()).into();
+            return Refusal(
+                "the key's password is wrong or missing; type it, or set COSIGN_PASSWORD".into(),
+            )
+            .into();
         }
         anyhow!("cosign cannot sign with the key: {}", self.0)
     }
-}
-
-fn asks_for_password() -> bool {
-    env::var_os("COSIGN_PASSWORD").is_none() && io::stdin().is_terminal()
 }
 
 fn registry_of(store: &ImageStore) -> Result<&ModelRepository> {
@@ -120,7 +116,12 @@ fn private_folder() -> Result<TempDir> {
 }
 
 async fn run(command: &mut Command) -> Result<Result<(), Complaint>> {
-    let child = command.stdout(Stdio::null()).kill_on_drop(true).spawn();
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn();
     let child = child.context("cannot run cosign; install version 2 or newer")?;
     let output = child.wait_with_output().await?;
     let said = String::from_utf8_lossy(&output.stderr);

@@ -3,6 +3,7 @@
 use oci_client::manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciManifest};
 use picchu::Digest;
 
+#[derive(Clone)]
 pub(crate) struct Manifest {
     pub bytes: Vec<u8>,
     pub digest: Digest,

@@ -2,7 +2,10 @@
 
 use std::io::Write;
 
-use http::{HeaderMap, StatusCode, header::ACCEPT};
+use http::{
+    HeaderMap, StatusCode,
+    header::{ACCEPT, CONTENT_LENGTH},
+};
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
     OCI_IMAGE_MEDIA_TYPE,
@@ -75,10 +78,17 @@ impl Repository {
         self.ask(|| self.client.get(url.clone()).headers(headers.clone())).await
     }
 
-    pub(crate) async fn has_blob(&self, digest: Digest) -> Result<bool, RegistryError> {
+    /// One of another size does not count. Not every server states the size.
+    pub(crate) async fn has_blob(&self, digest: Digest, size: u64) -> Result<bool, RegistryError> {
         match self.ask(|| self.client.head(self.at("blobs", &digest.qualified()))).await {
             Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(false),
-            answer => answer.map(|_| true),
+            answer => {
+                let stated = answer?
+                    .headers()
+                    .get(CONTENT_LENGTH)
+                    .and_then(|it| it.to_str().ok()?.parse().ok());
+                Ok(stated.is_none_or(|it: u64| it == size || it == 0))
+            }
         }
     }
 

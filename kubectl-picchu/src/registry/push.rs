@@ -4,11 +4,12 @@
 use std::{
     io::{self, Write},
     pin::pin,
+    sync::Mutex,
     time::Duration,
 };
 
 use bytes::Bytes;
-use futures::stream;
+use futures::{Stream, StreamExt, stream};
 use http::{
     StatusCode,
     header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION},
@@ -80,10 +81,23 @@ impl Repository {
         write: &(impl Fn(&mut dyn Write) -> io::Result<T> + Clone + Send + 'static),
     ) -> Result<(Response, Option<T>), RegistryError> {
         let (sender, mut outcomes) = mpsc::unbounded_channel();
-        let request = || {
+        let produce = || {
             bar.reset();
-            let body = stream_of(write.clone(), bar.clone(), sender.clone());
-            request().header(CONTENT_TYPE, "application/octet-stream").body(body)
+            stream_of(write.clone(), bar.clone(), sender.clone()).peekable()
+        };
+        // The source may have to wait for minutes, and a proxy would not keep an idle request open.
+        let mut first = Box::pin(produce());
+        first.as_mut().peek().await;
+        let first = Mutex::new(Some(first));
+        let request = || {
+            let chunks = first
+                .lock()
+                .ok()
+                .and_then(|mut it| it.take())
+                .unwrap_or_else(|| Box::pin(produce()));
+            request()
+                .header(CONTENT_TYPE, "application/octet-stream")
+                .body(Body::wrap_stream(chunks))
         };
         let sent = while_moving(bar, self.send(&request)).await;
         let written = outcomes.try_recv().ok().transpose()?;
@@ -143,7 +157,7 @@ fn stream_of<T: Send + 'static>(
     write: impl FnOnce(&mut dyn Write) -> io::Result<T> + Send + 'static,
     bar: ProgressBar,
     outcomes: mpsc::UnboundedSender<io::Result<T>>,
-) -> Body {
+) -> impl Stream<Item = io::Result<Bytes>> {
     let (sender, mut receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let outcome = write(&mut bar.wrap_write(Pipe(sender.clone())));
@@ -154,7 +168,7 @@ fn stream_of<T: Send + 'static>(
         // A body of unknown length must not seem whole.
         failure.map(|kind| sender.blocking_send(Err(kind.into())))
     });
-    Body::wrap_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
+    stream::poll_fn(move |context| receiver.poll_recv(context))
 }
 
 /// Carries bytes from a thread that reads to the request that sends.

@@ -49,12 +49,32 @@ impl LayerKind {
     }
 }
 
-/// The format of the weights, if the names show exactly one.
-pub fn weight_format<'a>(paths: impl Iterator<Item = &'a ModelPath>) -> Option<String> {
-    let extensions = paths.map(|path| name_and_extension(path).1);
-    let mut formats: BTreeSet<_> =
-        extensions.filter(|it| matches!(&**it, "onnx" | "safetensors" | "gguf" | "pt")).collect();
-    formats.pop_first().filter(|_| formats.is_empty())
+fn format_of(path: &ModelPath) -> Option<&'static str> {
+    let (stem, extension) = name_and_extension(path);
+    Some(match &*extension {
+        "safetensors" => "safetensors",
+        "gguf" => "gguf",
+        "onnx" => "onnx",
+        "pt" | "pth" => "pt",
+        "bin" if stem.contains("pytorch_model") => "pt",
+        "h5" | "keras" => "tensorflow",
+        "msgpack" if stem.starts_with("flax_model") => "flax",
+        _ => return None,
+    })
+}
+
+/// The weights that are nearest to the root. Those further down are exports, or parts of the model.
+pub(crate) fn main_weights<'a>(paths: impl Iterator<Item = &'a ModelPath>) -> Vec<&'a ModelPath> {
+    let mut weights = Vec::from_iter(paths.filter(|it| format_of(it).is_some()));
+    let depth = weights.iter().map(|it| it.folders().count()).min();
+    weights.retain(|it| Some(it.folders().count()) == depth);
+    weights
+}
+
+/// The format of the weights, if the names show one. Of several, Transformers loads safetensors.
+pub fn weight_format<'a>(paths: impl Iterator<Item = &'a ModelPath>) -> Option<&'static str> {
+    let formats = BTreeSet::from_iter(main_weights(paths).into_iter().filter_map(format_of));
+    formats.get("safetensors").or(formats.first().filter(|_| formats.len() == 1)).copied()
 }
 
 /// The layers of a modelcar: the large files, then all the small ones together.
@@ -88,8 +108,15 @@ mod tests {
         ];
         let parts = names.map(|name| LayerKind::of(&path(name)).to_string());
         assert_eq!(parts, ["weight", "doc", "doc", "weight.config", "code", "dataset", "weight"]);
-        assert_eq!(weight_format(names.map(path).iter()).as_deref(), Some("safetensors"));
-        assert_eq!(weight_format(["a.onnx", "b.pt"].map(path).iter()), None);
+        assert_eq!(weight_format(names.map(path).iter()), Some("safetensors"));
+        for (names, expected) in [
+            (["a.onnx", "b.pt"], None),
+            (["pytorch_model.bin", "onnx/model.onnx"], Some("pt")),
+            (["pytorch_model.bin", "model.safetensors"], Some("safetensors")),
+            (["training_args.bin", "onnx/model.onnx"], Some("onnx")),
+        ] {
+            assert_eq!(weight_format(names.map(path).iter()), expected, "{names:?}");
+        }
     }
 
     #[test]

@@ -146,6 +146,8 @@ fn the_token_goes_to_the_hub_and_nowhere_else() -> Result<()> {
         |name: &str| hub.reached_by(desk.package(&format!("--from hf://{name} --to oci:out")));
     from("cellar/beer").exits(1, "hf://cellar/beer: there is no such model, or it is private")?;
     from("cellar/wine@v9").exits(1, "no such branch, tag or commit")?;
+    from(&format!("{HUB_MODEL}@{}", "b".repeat(40)))
+        .exits(2, "the hub answers with another commit")?;
     from(HUB_MODEL).env("HF_HUB_OFFLINE", "1").exits(2, "HF_HUB_OFFLINE is set")?;
     let with_password =
         from(HUB_MODEL).env("HF_ENDPOINT", format!("http://a:{PASSWORD}@{}", hub.api.address));
@@ -158,6 +160,8 @@ fn the_token_goes_to_the_hub_and_nowhere_else() -> Result<()> {
     for revision in ["main", "refs/pr/1", COMMIT] {
         assert_eq!(from(&format!("{HUB_MODEL}@{revision}")).ok()?, said.out);
     }
+    assert_eq!(from("old-name").ok()?, said.out);
+    from(HUB_MODEL).env("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1").exits(1, "accept its terms")?;
     desk.call("grep", &format!("-r {HUB_TOKEN} out")).exits(1, "")?;
     let heard = hub.cdn.heard();
     assert_eq!(Vec::from_iter(heard.iter().map(|it| it.header("authorization"))), ["", ""]);
@@ -184,13 +188,14 @@ fn the_local_cache_is_read_and_checked_and_its_upper_folders_are_refused() -> Re
         desk.path(&format!("{snapshot}/model.safetensors")),
     )?;
 
-    package(&desk, &hub, "oci:out", "").ok()?;
-    assert!(hub.downloads().is_empty());
-    weights[80] ^= 1;
+    let whole = package(&desk, &hub, "oci:out", "").ok()?;
+    weights[8] ^= 1;
     desk.write(&blob, &weights)?;
+    assert_eq!(package(&desk, &hub, "oci:out", "").ok()?, whole);
+    assert!(hub.downloads().is_empty());
     package(&desk, &hub, "oci:other", "").exits(1, &format!("{blob} is damaged; delete that"))?;
 
-    for folder in [model.into(), format!("{model}/snapshots")] {
+    for folder in [".cache/huggingface", model, &format!("{model}/snapshots")] {
         let call = desk.package(&format!("--from {folder} --to oci:other --follow-links"));
         call.exits(1, &format!("{snapshot} --follow-links"))?;
     }
@@ -200,9 +205,12 @@ fn the_local_cache_is_read_and_checked_and_its_upper_folders_are_refused() -> Re
 #[test]
 fn a_dry_run_applies_the_patterns_and_downloads_no_weights() -> Result<()> {
     let desk = Desk::new()?;
-    for (name, content) in
-        [(".gitattributes", "*"), (".modelignore", "pooling/\n"), ("id_rsa", "a key")]
-    {
+    for (name, content) in [
+        (".gitattributes", "*"),
+        (".modelignore", "pooling/\n"),
+        ("id_rsa", "a key"),
+        ("c:1.md", "odd"),
+    ] {
         desk.write(&format!("hub/{name}"), content)?;
     }
     let hub = desk.hub_at("127.0.0.1", 10)?;
@@ -210,7 +218,8 @@ fn a_dry_run_applies_the_patterns_and_downloads_no_weights() -> Result<()> {
     let paths = Vec::from_iter(listed["files"].as_array().unwrap().iter().map(|it| &it["path"]));
     assert_eq!(paths, ["config.json", "model.safetensors"]);
     assert!(hub.downloads().is_empty() && !desk.path("out").exists());
-    package(&desk, &hub, "oci:out", "")
+    package(&desk, &hub, "oci:out", "").exits(1, r#""c:1.md" is refused"#)?;
+    package(&desk, &hub, "oci:out", "--exclude *.md")
         .exits(0, "left out: id_rsa (named like credentials)")
         .map(drop)
 }

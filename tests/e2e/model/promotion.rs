@@ -67,7 +67,7 @@ fn a_change_of_format_gives_what_the_source_would_have_given() -> Result<()> {
     );
     desk.model("diff oci:out:pack oci:out:car")
         .exits(0, "their files and metadata are the same")?;
-    desk.model(&format!("diff oci:out:pack oci:out@{pack}")).exits(0, "the same image").map(drop)
+    desk.model(&format!("diff oci:out:pack out@{pack}")).exits(0, "the same image").map(drop)
 }
 
 #[test]
@@ -102,4 +102,43 @@ fn inspect_and_diff_say_what_a_model_has_and_what_has_changed() -> Result<()> {
     ];
     assert_eq!(starts, expected);
     desk.model("diff oci:out:1 oci:out:3").exits(2, "the layout has no tag 3").map(drop)
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn each_platform_of_an_index_keeps_its_own_files() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    let image = |tag: &str| format!("{}/wine:{tag}", registry.open);
+    let package = |words: String| desk.package(&format!("--plain-http {words}"));
+    package(format!(
+        "--from model --to {} {BARE_CAR} --platform linux/amd64,linux/arm64",
+        image("same")
+    ))
+    .ok()?;
+    package(format!("--from {} --to oci:out {BARE_CAR} --annotation a=b", image("same"))).ok()?;
+    assert_eq!(
+        desk.model("inspect oci:out -o json").json()?["platforms"],
+        json!(["linux/amd64", "linux/arm64"])
+    );
+
+    for architecture in ["amd64", "arm64"] {
+        desk.write("model/weights.bin", architecture)?;
+        package(format!(
+            "--from model --to {} {BARE_CAR} --platform linux/{architecture}",
+            image(architecture)
+        ))
+        .ok()?;
+    }
+    desk.call(
+        "crane",
+        &format!("index append -m {} -m {} -t {}", image("amd64"), image("arm64"), image("mixed")),
+    )
+    .ok()?;
+    let convert = |flags: &str| {
+        package(format!("--from {} --to oci:out --format modelpack {flags}", image("mixed")))
+    };
+    convert("").exits(2, "its platforms have different files")?;
+    convert("--platform linux/arm64").ok()?;
+    desk.model("pull oci:out --to pulled").ok()?;
+    desk.holds_the_model("pulled")
 }

@@ -36,6 +36,11 @@ fn a_changed_blob_or_manifest_is_refused_and_nothing_is_written() -> Result<()> 
             }
             desk.write(&name, whole)?;
         }
+        desk.write(&blob(&manifest["config"]["digest"]), "{")?;
+        desk.write("out/.picchu-draft-1", "half")?;
+        desk.package(&format!("--from model --to oci:out {flags}")).ok()?;
+        assert!(!desk.path("out/.picchu-draft-1").exists());
+        desk.model("pull oci:out --to mended").ok()?;
         desk.write(&blob(&pushed), format!("{manifest} "))?;
         desk.model("pull oci:out --to pulled").exits(2, "the manifest does not hash to")?;
     }
@@ -114,6 +119,14 @@ fn the_images_of_other_tools_are_pulled_as_a_runtime_would_see_them() -> Result<
         pull("deep/refused").exits(1, why)?;
         assert_eq!(desk.call("find", "deep -mindepth 1").ok()?, "");
     }
+
+    let mut long = Builder::new(vec![]);
+    let mut header = Header::new_gnu();
+    header.set_size(0);
+    long.append_data(&mut header, "a/".repeat(1 << 20), &b""[..])?;
+    desk.write("bad", long.into_inner()?)?;
+    append("bad")?;
+    pull("deep/refused").exits(1, "a name in it is larger than the limit")?;
 
     let oras = |words: &str| desk.call("oras", &format!("push --plain-http {image} {words}"));
     oras("README.md legion.project.yaml legion_model weights.bin")

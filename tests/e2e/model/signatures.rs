@@ -23,6 +23,8 @@ fn picchu_and_cosign_accept_each_others_signatures_and_no_others() -> Result<()>
     let image = &format!("{host}/wine:1");
     let push = || model(&format!("package --from model --to {image} --key ours.key"));
     push().env("COSIGN_PASSWORD", "wrong").exits(1, "the key's password is wrong")?;
+    let without = desk.package(&format!("--from model --to {image} --key ours.key --plain-http"));
+    without.exits(1, "set COSIGN_PASSWORD")?;
     desk.call("crane", &format!("manifest {image}")).exits(1, "MANIFEST_UNKNOWN")?;
     assert_no_secret(&push().exits(0, "packaged and signed")?.err);
     verify(image).ok()?;

@@ -1,9 +1,14 @@
 //! What the commands for images share.
 
-use std::{fs, path::PathBuf};
+use std::{
+    env, fs,
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use console::Term;
 use picchu::model::ModelFormat;
 use strum::VariantNames;
 
@@ -53,13 +58,29 @@ impl ReadArgs {
 
     pub(super) async fn open(&self, reference: &str) -> Result<StoredModel> {
         let (location, key) =
-            (self.registry.locate(reference)?, key(self.key.as_deref(), "--key")?);
+            (self.registry.locate(reference)?, public_key(self.key.as_deref(), "--key")?);
         StoredModel::open(&location, self.platform.clone(), key.as_ref()).await
     }
 }
 
-pub(super) fn key(name: Option<&str>, flag: &'static str) -> Result<Option<CosignKey>> {
+pub(super) fn public_key(name: Option<&str>, flag: &'static str) -> Result<Option<CosignKey>> {
     name.map(CosignKey::new).transpose().context(flag)
+}
+
+/// Someone at a terminal is asked for its password now, and not after a long push.
+pub(super) fn private_key(name: &str) -> Result<CosignKey> {
+    let key = CosignKey::new(name).context("--key")?;
+    let is_remote = name.contains("://") && !name.starts_with("env://");
+    let terminal = Term::stderr();
+    let password = match env::var("COSIGN_PASSWORD") {
+        Ok(password) => password,
+        Err(_) if is_remote || !terminal.is_term() || !io::stdin().is_terminal() => String::new(),
+        Err(_) => {
+            terminal.write_str("Password of the key: ")?;
+            terminal.read_secure_line().context("cannot read the password; set COSIGN_PASSWORD")?
+        }
+    };
+    Ok(key.with_password(password))
 }
 
 pub(super) fn format() -> impl TypedValueParser<Value = ModelFormat> {
@@ -74,7 +95,7 @@ pub(super) fn unless_interrupted<T>(
     async {
         tokio::select! {
             biased;
-            _ = interruption() => bail!("interrupted; run it again, and what has been written is skipped"),
+            _ = interruption() => bail!("interrupted; run it again"),
             done = work => done,
         }
     }

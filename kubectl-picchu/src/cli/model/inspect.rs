@@ -64,7 +64,7 @@ impl InspectCommand {
             reference: &model.reference,
             digest: model.digest().qualified(),
             format: model.format.map_or("artifact".into(), |it| it.to_string()),
-            platforms: model.platforms().iter().map(ToString::to_string).collect(),
+            platforms: model.platforms.iter().map(ToString::to_string).collect(),
             verified: self.read.verifies(),
             size: total_size(&files),
             metadata: model.metadata.fields().map(|(field, it)| (field.to_string(), it)).collect(),

@@ -7,18 +7,19 @@ use indicatif::MultiProgress;
 use jiff::Timestamp;
 use picchu::{
     Quantity,
-    model::{MetadataField, ModelFormat, ModelMetadata, NO_BASE},
+    model::{HubModel, MetadataField, ModelFormat, ModelMetadata, NO_BASE},
 };
 
 use super::{
-    flags::{RegistryArgs, format, key, unless_interrupted},
+    flags::{RegistryArgs, format, private_key, public_key, unless_interrupted},
     report,
 };
 use crate::{
     cli::{exit::Exit, terminal},
     model::{
-        Destination, ImageAddress, ImageLocation, ImageOptions, ModelFiles, ModelSource, Packaged,
-        Platform, RegistryAccess, SourceOptions, StoredModel, check, parse_reference,
+        Destination, ImageAddress, ImageLocation, ImageOptions, LeftOutReason, ModelFiles,
+        ModelSource, Packaged, Platform, RegistryAccess, SourceOptions, StoredModel, check,
+        parse_reference,
     },
 };
 
@@ -46,7 +47,7 @@ pub(in crate::cli) struct PackageCommand {
     /// The image under a modelcar: one with a shell for KServe, such as busybox:1.37, or scratch for none
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// A modelcar's platforms. Several make an index [default: linux/amd64]
+    /// A modelcar's platforms. Several make an index [default: those of an image in --from, or else linux/amd64]
     #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
     platform: Vec<Platform>,
     /// The model's name [default: what its source and its files say]
@@ -95,7 +96,7 @@ impl PackageCommand {
         let access =
             RegistryAccess::of_user(self.registry.plain_http, self.registry.authorities()?);
         let (location, key) =
-            (ImageLocation { address, access }, key(self.key.as_deref(), "--key")?);
+            (ImageLocation { address, access }, self.key.as_deref().map(private_key).transpose()?);
         let (to, progress) = (&Destination { location, key }, &MultiProgress::new());
         let packaged = match ImageAddress::source(&self.from).context("--from")? {
             Some(image) => unless_interrupted(self.package_image(image, to, progress)).await?,
@@ -129,13 +130,7 @@ impl PackageCommand {
         }
         let (options, rules) = (self.image_options(None, address)?, self.source_options()?);
         let files = ModelFiles::fetch(&source, &rules, progress, terminal::progress);
-        if self.dry_run {
-            let files = files.await?;
-            return check(&options, &files)
-                .and_then(|()| report::list(&files, self.output))
-                .map(|()| None);
-        }
-        to.package(files, &options, progress).await.map(Some)
+        Box::pin(self.deliver(files, Some(options), to, progress)).await
     }
 
     async fn package_image(
@@ -147,24 +142,50 @@ impl PackageCommand {
         let is_meant = is_loopback(&address) || shares_tls(&address, &to.location.address);
         let plain_http = self.from_plain_http || (self.registry.plain_http && is_meant);
         let access = RegistryAccess::of_source(plain_http, self.registry.authorities()?);
-        let key = key(self.from_key.as_deref(), "--from-key")?;
+        let key = public_key(self.from_key.as_deref(), "--from-key")?;
         let image =
             StoredModel::open(&ImageLocation { address, access }, None, key.as_ref()).await?;
         let is_copy =
             self.format.is_none_or(|it| Some(it) == image.format) && !self.changes_an_image();
+        if is_copy && !self.dry_run {
+            return to.promote(&image, progress).await.map(Some);
+        }
         let options = (!is_copy)
-            .then(|| self.image_options(image.format, &to.location.address))
+            .then(|| self.image_options(Some(&image), &to.location.address))
             .transpose()?;
+        let image =
+            if is_copy { image } else { image.narrowed_to(&self.platform, progress).await? };
         let rules = self.source_options()?;
-        let files = ModelFiles::of_image(&image, &rules, progress);
-        match options {
-            _ if self.dry_run => {
-                let files = files.await?;
-                options.iter().try_for_each(|it| check(it, &files))?;
-                report::list(&files, self.output).map(|()| None)
-            }
-            Some(options) => to.package(files, &options, progress).await.map(Some),
-            None => to.promote(&image, progress).await.map(Some),
+        self.deliver(ModelFiles::of_image(&image, &rules, progress), options, to, progress).await
+    }
+
+    /// `options` is `None` for the dry run of a copy.
+    async fn deliver(
+        &self,
+        files: impl Future<Output = Result<ModelFiles>>,
+        options: Option<ImageOptions>,
+        to: &Destination,
+        progress: &MultiProgress,
+    ) -> Result<Option<Packaged>> {
+        let files = async { files.await.inspect(|it| self.warn_of_idle_patterns(it)) };
+        if let Some(options) = options.as_ref().filter(|_| !self.dry_run) {
+            return to.package(files, options, progress).await.map(Some);
+        }
+        let files = files.await?;
+        options.iter().try_for_each(|it| check(it, &files))?;
+        report::list(&files, self.output).map(|()| None)
+    }
+
+    fn warn_of_idle_patterns(&self, files: &ModelFiles) {
+        if !self.exclude.is_empty()
+            && files.left_out.iter().all(|it| it.reason != LeftOutReason::Excluded)
+        {
+            terminal::warning("--exclude has left nothing out; give it once for each pattern");
+        }
+        // Hugging Face's own --include means that.
+        if !self.include.is_empty() && self.exclude.is_empty() && HubModel::is_meant_by(&self.from)
+        {
+            terminal::warning("--include only adds files; to package no others, add --exclude '*'");
         }
     }
 
@@ -185,14 +206,20 @@ impl PackageCommand {
 
     fn image_options(
         &self,
-        source: Option<ModelFormat>,
+        source: Option<&StoredModel>,
         to: &ImageAddress,
     ) -> Result<ImageOptions> {
-        let format = self.format.or(source).unwrap_or(ModelFormat::ModelPack);
+        let format =
+            self.format.or(source.and_then(|it| it.format)).unwrap_or(ModelFormat::ModelPack);
+        let inherited = source.map(|it| it.platforms.clone()).unwrap_or_default();
         match format {
             ModelFormat::ModelPack => ensure!(
-                self.base.is_none() && self.platform.is_empty(),
+                self.base.is_none() && (self.platform.is_empty() || inherited.len() > 1),
                 "--base and --platform are for an image; add --format modelcar"
+            ),
+            ModelFormat::ModelCar if source.is_some_and(|it| it.format == Some(format)) => ensure!(
+                self.base.is_some(),
+                "these flags make a new image, so name its base again, as --base busybox:1.37 or --base {NO_BASE}"
             ),
             ModelFormat::ModelCar => ensure!(
                 self.base.is_some(),
@@ -212,13 +239,12 @@ impl PackageCommand {
         let named =
             named.into_iter().filter_map(|(field, it)| Some((field.key().into(), it.clone()?)));
         let metadata = ModelMetadata(self.annotation.iter().cloned().chain(named).collect());
-        Ok(ImageOptions {
-            format,
-            metadata,
-            created: source_date()?,
-            base,
-            platforms: self.platform.clone(),
-        })
+        let platforms = match format {
+            ModelFormat::ModelPack => vec![],
+            ModelFormat::ModelCar if self.platform.is_empty() => inherited,
+            ModelFormat::ModelCar => self.platform.clone(),
+        };
+        Ok(ImageOptions { format, metadata, created: source_date()?, base, platforms })
     }
 }
 

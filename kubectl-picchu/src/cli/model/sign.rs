@@ -1,14 +1,14 @@
 //! `kubectl picchu model sign`
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::flags::{RegistryArgs, unless_interrupted};
+use super::flags::{RegistryArgs, private_key, unless_interrupted};
 use crate::{
     cli::{
         exit::Exit,
         terminal::{self, PLAIN, Stream},
     },
-    model::{CosignKey, StoredModel},
+    model::StoredModel,
 };
 
 /// Sign a model in a registry, with cosign
@@ -32,8 +32,7 @@ pub(in crate::cli) struct SignCommand {
 
 impl SignCommand {
     pub(super) async fn run(self) -> Result<Exit> {
-        let (location, key) =
-            (self.registry.locate(&self.reference)?, CosignKey::new(&self.key).context("--key")?);
+        let (location, key) = (self.registry.locate(&self.reference)?, private_key(&self.key)?);
         let sign = async {
             let model = StoredModel::open(&location, None, None).await?;
             model.sign(&key).await.map(|()| model.reference)

@@ -22,9 +22,8 @@ pub(in crate::model) struct HubAccess {
 
 impl HubAccess {
     pub(in crate::model) fn of_environment(notify: fn(&str)) -> Result<Self> {
-        let offline = variable("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
         ensure!(
-            !matches!(&*offline, "1" | "on" | "yes" | "true"),
+            !is_set("HF_HUB_OFFLINE"),
             "HF_HUB_OFFLINE is set; unset it, or name the model's folder in the cache with --follow-links"
         );
         let caches = folder("XDG_CACHE_HOME").or(env::home_dir().map(|it| it.join(".cache")));
@@ -36,7 +35,10 @@ impl HubAccess {
         let endpoint = variable("HF_ENDPOINT").unwrap_or(ConnectionSpec::public_hub().uri);
         Ok(Self {
             endpoint: parse_endpoint(&endpoint).context("HF_ENDPOINT")?,
-            token: variable("HF_TOKEN").or(variable("HUGGING_FACE_HUB_TOKEN")).or_else(stored),
+            token: variable("HF_TOKEN")
+                .or(variable("HUGGING_FACE_HUB_TOKEN"))
+                .or_else(stored)
+                .filter(|_| !is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
             authorities: String::new(),
             cache: folder("HF_HUB_CACHE").or(folder("HUGGINGFACE_HUB_CACHE")).or(in_home("hub")),
             advice: "in HF_TOKEN, or with hf auth login",
@@ -62,6 +64,10 @@ impl HubAccess {
 
 fn variable(name: &str) -> Option<String> {
     stated(env::var(name).ok()?.trim())
+}
+
+fn is_set(name: &str) -> bool {
+    variable(name).is_some_and(|it| matches!(&*it.to_lowercase(), "1" | "on" | "yes" | "true"))
 }
 
 /// Hugging Face's tools expand a tilde, which a shell leaves in a quoted value.

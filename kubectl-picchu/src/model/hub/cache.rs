@@ -23,22 +23,21 @@ pub(super) fn find(
     [folder.join("blobs").join(hash), in_snapshot].into_iter().find(is_whole)
 }
 
-/// If `folder` is a part of the cache that lies above a model's files, the folder that has them.
+/// If `folder` is a model's folder in the cache, or its `snapshots`, the folder that has the model's files.
 pub(in crate::model) fn snapshot_in(folder: &Path) -> Option<PathBuf> {
-    let children = |it: &Path| fs::read_dir(it).into_iter().flatten().flatten().map(|it| it.path());
-    let is_model = |it: &PathBuf| {
-        let name = it.canonicalize().ok().and_then(|it| Some(it.file_name()?.to_str()?.to_owned()));
-        it.join("snapshots").is_dir()
-            && (name.is_some_and(|it| it.starts_with(MODEL_PREFIX))
-                || (it.join("blobs").is_dir() && it.join("refs").is_dir()))
-    };
     let above = folder.canonicalize().ok().filter(|it| it.ends_with("snapshots"));
-    let around = [Some(folder.into()), above.and_then(|it| it.parent().map(PathBuf::from))];
-    let model = around.into_iter().flatten().find(is_model)?;
-
+    let model = above.as_deref().and_then(Path::parent).unwrap_or(folder);
     let snapshots = model.join("snapshots");
+    let is_named =
+        || model.file_name().is_some_and(|it| it.to_string_lossy().starts_with(MODEL_PREFIX));
+    if !(snapshots.is_dir()
+        && (is_named() || model.join("blobs").is_dir() && model.join("refs").is_dir()))
+    {
+        return None;
+    }
     let main = fs::read_to_string(model.join("refs/main")).map(|it| snapshots.join(it.trim()));
+    let all = fs::read_dir(&snapshots).ok()?.flatten();
     let newest =
-        || children(&snapshots).max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok());
-    main.ok().filter(|it| it.is_dir()).or_else(newest)
+        all.max_by_key(|it| it.metadata().and_then(|it| it.modified()).ok()).map(|it| it.path());
+    main.ok().filter(|it| it.is_dir()).or(newest)
 }

@@ -165,6 +165,9 @@ impl HubClient {
             ("RevisionNotFound", _) => "the model has no such branch, tag or commit".into(),
             ("EntryNotFound", _) => "the hub lists it, but does not have it".into(),
             (_, 401) if has_token => format!("the hub refused the token; give a valid one {advice}"),
+            (_, 403 | 404) if response.url().path().contains("/resolve") => {
+                format!("the hub lists it, but its download was refused ({status}); check any mirror or proxy in between")
+            }
             (_, 403 | 404) if has_token => {
                 format!("there is no such model, or this token may not read it ({status}); check the name")
             }

@@ -16,7 +16,7 @@ use self::client::HubClient;
 use super::{
     content::{Content, ContentHash, Location, ModelFile},
     resumable,
-    source::{MOST_ENTRIES, refuse, too_many},
+    source::{MOST_ENTRIES, too_many},
 };
 
 pub(super) use access::HubAccess;
@@ -30,6 +30,8 @@ pub(super) struct HubSnapshot {
     /// Its revision is that commit.
     pub model: HubModel,
     pub files: Vec<ModelFile>,
+    /// The names that no file of a model may have. They matter only if they are not left out.
+    pub unusable: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -40,6 +42,8 @@ pub(super) struct HubFile {
 
 #[derive(Deserialize)]
 struct ModelInfo {
+    /// Its present name, which may differ from the one that was asked for.
+    id: Option<String>,
     sha: String,
 }
 
@@ -72,19 +76,22 @@ impl HubSnapshot {
         let id = Vec::from_iter(model.id().split('/'));
         let api =
             |what, revision| client.url([&["api", "models"], &id[..], &[what, revision]].concat());
-        let (ModelInfo { sha }, _) = client.json(api("revision", model.revision())).await?;
+        let (ModelInfo { id: name, sha }, _) =
+            client.json(api("revision", model.revision())).await?;
+        ensure!(is_commit(&sha), "the hub names no commit for it");
         ensure!(
-            matches!(sha.len(), 40 | 64) && sha.bytes().all(|it| it.is_ascii_hexdigit()),
-            "the hub names no commit for it"
+            !is_commit(model.revision()) || sha.eq_ignore_ascii_case(model.revision()),
+            "the hub answers with another commit, {sha}; check any mirror in between"
         );
         let (model, mut url) = (model.at(&sha), api("tree", &sha));
         url.set_query(Some("recursive=true"));
-        let mut files = vec![];
+        let (mut files, mut unusable) = (vec![], vec![]);
         for file in list_tree(&client, url).await? {
-            let path = ModelPath::parse(&file.path).map_err(|why| refuse(&file.path, why))?;
-            let path = path.filter(|it| it.as_str() == file.path);
-            let path =
-                path.ok_or_else(|| refuse(&file.path, "it is not a plain path; rename it"))?;
+            let path = ModelPath::parse(&file.path).ok().flatten();
+            let Some(path) = path.filter(|it| it.as_str() == file.path) else {
+                unusable.push(file.path);
+                continue;
+            };
             let url = client
                 .url([&id[..], &["resolve", &sha], &Vec::from_iter(file.path.split('/'))].concat());
             let Some(hash) = file.hash() else {
@@ -106,8 +113,13 @@ impl HubSnapshot {
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
-        Ok(Self { model, files })
+        let renamed = name.and_then(|it| format!("hf://{it}@{sha}").parse().ok());
+        Ok(Self { model: renamed.unwrap_or(model), files, unusable })
     }
+}
+
+fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit())
 }
 
 async fn list_tree(client: &HubClient, mut url: Url) -> Result<Vec<TreeFile>> {

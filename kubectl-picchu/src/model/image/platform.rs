@@ -71,7 +71,7 @@ impl Platform {
         })
     }
 
-    pub(super) fn accepts(&self, other: &Self) -> bool {
+    pub(in crate::model) fn accepts(&self, other: &Self) -> bool {
         (&self.os, &self.architecture) == (&other.os, &other.architecture)
             && (self.variant.is_none() || other.variant.is_none() || self.variant == other.variant)
     }

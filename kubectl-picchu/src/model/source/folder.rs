@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use picchu::model::ModelPath;
 use picchu_engine::Refusal;
 use walkdir::{DirEntry, WalkDir};
@@ -29,14 +29,15 @@ fn only_folder_in(root: &Path) -> Option<PathBuf> {
     only.file_type().ok()?.is_dir().then(|| only.path())
 }
 
+fn whole_cache(snapshot: &Path) -> Refusal {
+    Refusal(format!(
+        "it holds Hugging Face's cache, which has every version and each file twice; use --from {} --follow-links",
+        snapshot.display()
+    ))
+}
+
 /// What is packaged, and what is not. `root` may be one file.
 pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>, Vec<LeftOut>)> {
-    if let Some(snapshot) = snapshot_in(root) {
-        bail!(Refusal(format!(
-            "it is a model's whole cache, with every version and each file twice; use --from {} --follow-links",
-            snapshot.display()
-        )));
-    }
     let (selection, mut left_out) =
         (FileFilter::new(root, &rules.include, &rules.exclude)?, vec![]);
     // A folder that was zipped whole has its ignore file one level down.
@@ -83,6 +84,7 @@ pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>
             return Err(too_many());
         }
         if entry.file_type().is_dir() || (entry.depth() == 0 && root.is_dir()) {
+            snapshot_in(entry.path()).map_or(Ok(()), |it| Err(whole_cache(&it)))?;
             continue;
         }
         let relative = if entry.depth() == 0 {

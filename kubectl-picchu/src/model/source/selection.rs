@@ -3,14 +3,17 @@
 use std::{fmt, fs, io::ErrorKind, path::Path};
 
 use anyhow::{Context, Result};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{
+    Match,
+    gitignore::{Gitignore, GitignoreBuilder},
+};
 use serde::Serialize;
 
 pub(super) const IGNORE_FILE: &str = ".modelignore";
 /// What tools leave beside a model. It changes with every download or run.
 const LITTER: [&str; 2] = ["__pycache__", "__MACOSX"];
 /// Names that credentials have, and no model's files.
-const CREDENTIALS: [&str; 9] = [
+const CREDENTIALS: [&str; 11] = [
     "*.env",
     "*.pem",
     "credentials",
@@ -20,6 +23,8 @@ const CREDENTIALS: [&str; 9] = [
     "id_ed25519",
     "id_rsa",
     "kubeconfig",
+    "stored_tokens",
+    "token",
 ];
 /// Checkpoints of Zarr, Orbax and PyTorch do not load without these.
 const CHECKPOINT_FILES: [&str; 5] = [".metadata", ".zarray", ".zattrs", ".zgroup", ".zmetadata"];
@@ -143,10 +148,17 @@ impl FileFilter {
         }
     }
 
-    /// Whether `--exclude` leaves it out.
+    /// Whether `--exclude` leaves it out. An included folder is an exception to `*`, but not to a
+    /// narrower pattern.
     pub(super) fn excludes(&self, path: &Path, is_folder: bool) -> bool {
-        self.excluded.matched_path_or_any_parents(path, is_folder).is_ignore()
-            && !self.included.matched(path, is_folder).is_ignore()
+        let included = match self.excluded.matched_path_or_any_parents(path, is_folder) {
+            Match::Ignore(it) if matches!(it.original(), "*" | "**") => {
+                self.included.matched_path_or_any_parents(path, is_folder)
+            }
+            Match::Ignore(_) => self.included.matched(path, is_folder),
+            Match::None | Match::Whitelist(_) => return false,
+        };
+        !included.is_ignore()
     }
 
     /// Whether `--include` could match a file in any folder.
@@ -197,6 +209,17 @@ mod tests {
         assert_eq!(
             [".hub", "runs", ".git"].map(|it| selection.reaches_into(it.as_ref())),
             [true, true, false]
+        );
+    }
+
+    #[test]
+    fn a_folder_can_be_the_only_thing_that_is_packaged() {
+        let selection =
+            FileFilter::of("", &["unet/".into()], &["*".into(), "*.bin".into()]).unwrap();
+        let paths = ["unet/a/config.json", "unet/weights.bin", "vae/config.json"];
+        assert_eq!(
+            paths.map(|it| selection.reason(it.as_ref(), false)),
+            [None, Some(Excluded), Some(Excluded)]
         );
     }
 }

@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use oci_client::Reference;
 use picchu::Digest;
 
+use super::layout::is_layout;
+
 #[derive(Clone)]
 pub(crate) enum ImageAddress {
     Registry(Reference),
@@ -19,7 +21,7 @@ pub(crate) enum ImageAddress {
 /// The text is not repeated, since someone may have put a password in it.
 pub(crate) fn parse_reference(text: &str) -> Result<Reference> {
     text.parse().map_err(|_| {
-        anyhow!("use HOST/REPOSITORY[:TAG], with no scheme and a repository in lower case")
+        anyhow!("use HOST/REPOSITORY[:TAG], with no scheme and a repository in lower case. A tag has letters, digits, dots, dashes and underscores, and a digest has all 64 digits")
     })
 }
 
@@ -29,7 +31,9 @@ impl FromStr for ImageAddress {
     fn from_str(text: &str) -> Result<Self> {
         // KServe writes a registry's address so.
         let text = text.strip_prefix("oci://").unwrap_or(text);
-        if let Some(place) = text.strip_prefix("oci:") {
+        // picchu prints a layout's reference as oras takes it, with no scheme.
+        let is_printed = text.rsplit_once('@').is_some_and(|(it, _)| is_layout(it.as_ref()));
+        if let Some(place) = text.strip_prefix("oci:").or(is_printed.then_some(text)) {
             let pinned = place.rsplit_once('@').filter(|(_, it)| it.starts_with("sha256:"));
             let tagged = place.rsplit_once(':').filter(|(_, tag)| !tag.contains(['/', '\\']));
             let (folder, name) = pinned.or(tagged).unwrap_or((place, "latest"));

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
-use picchu::Digest;
+use picchu::{Digest, listed_briefly};
 use picchu_engine::Refusal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -27,6 +27,7 @@ use crate::{
 
 const MARKER: &str = "oci-layout";
 const INDEX: &str = "index.json";
+const DRAFT: &str = ".picchu-draft-";
 const TAG: &str = "org.opencontainers.image.ref.name";
 
 #[derive(Clone)]
@@ -42,18 +43,22 @@ struct LayoutIndex {
     others: Map<String, Value>,
 }
 
+pub(super) fn is_layout(folder: &Path) -> bool {
+    folder.join(MARKER).is_file()
+}
+
 impl OciLayout {
     pub(super) fn for_push(folder: &Path) -> Result<Self> {
         let is_free = !folder.exists() || fs::read_dir(folder)?.next().is_none();
         ensure!(
-            is_free || folder.join(MARKER).is_file(),
+            is_free || is_layout(folder),
             Refusal("the folder holds other files, and no OCI layout; name a new one".into())
         );
         Ok(Self { folder: folder.into() })
     }
 
     pub(super) fn for_pull(folder: &Path) -> Result<Self> {
-        ensure!(folder.join(MARKER).is_file(), "there is no OCI layout in that folder");
+        ensure!(is_layout(folder), "there is no OCI layout in that folder");
         Ok(Self { folder: folder.into() })
     }
 
@@ -61,8 +66,8 @@ impl OciLayout {
         self.folder.join("blobs/sha256").join(digest.to_string())
     }
 
-    pub(super) fn has(&self, digest: Digest) -> bool {
-        self.place(digest).is_file()
+    pub(super) fn has(&self, blob: BlobId) -> bool {
+        self.place(blob.digest).metadata().is_ok_and(|it| it.len() == blob.size)
     }
 
     /// A file gets its name only once it is whole.
@@ -73,7 +78,25 @@ impl OciLayout {
             marker => marker?.write_all(br#"{"imageLayoutVersion":"1.0.0"}"#)?,
         }
         fs::create_dir_all(self.folder.join("blobs/sha256"))?;
-        tempfile::Builder::new().make_in(&self.folder, |path| File::create_new(path))
+        let draft = tempfile::Builder::new()
+            .prefix(DRAFT)
+            .make_in(&self.folder, |path| File::create_new(path))?;
+        // Some network file systems have no locks. There, no draft is ever taken for abandoned.
+        draft.as_file().try_lock().ok();
+        Ok(draft)
+    }
+
+    /// Those of runs that were interrupted. A run locks its draft before it writes the first byte.
+    fn remove_abandoned_drafts(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.folder)?.flatten() {
+            let is_draft = entry.file_name().to_string_lossy().starts_with(DRAFT);
+            let is_abandoned =
+                |it: File| it.metadata().is_ok_and(|it| it.len() > 0) && it.try_lock().is_ok();
+            if is_draft && File::open(entry.path()).is_ok_and(is_abandoned) {
+                fs::remove_file(entry.path()).ok();
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn put(
@@ -94,6 +117,7 @@ impl OciLayout {
     pub(super) fn put_manifest(&self, manifest: &Manifest, tag: Option<&str>) -> Result<()> {
         self.put(&BlobContent::Bytes(manifest.bytes.clone()), None, &ProgressBar::hidden())?;
         let Some(tag) = tag else { return Ok(()) };
+        self.remove_abandoned_drafts()?;
         // Another run may be adding its own tag.
         let marker = File::open(self.folder.join(MARKER))?;
         marker.lock()?;
@@ -130,7 +154,10 @@ impl OciLayout {
         let entries = self.index()?.manifests.unwrap_or_default();
         let tagged = entries.iter().find(|it| it["annotations"][TAG] == name);
         let digest = tagged.and_then(|it| it["digest"].as_str()).unwrap_or(name).parse().ok();
-        let digest: Digest = digest.with_context(|| format!("the layout has no tag {name}"))?;
+        let digest: Digest = digest.with_context(|| {
+            let tags = listed_briefly(self.tags().unwrap_or_default());
+            format!("the layout has no tag {name}; it has [{tags}]")
+        })?;
         let bytes =
             File::open(self.place(digest)).and_then(|it| read_within(it, Manifest::LARGEST >> 20));
         Ok(Manifest::parse(bytes.context("cannot read the manifest")?, &digest.qualified())?)

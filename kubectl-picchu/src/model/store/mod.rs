@@ -103,10 +103,10 @@ impl ImageStore {
         })
     }
 
-    pub(super) async fn has(&self, digest: Digest) -> Result<bool> {
+    pub(super) async fn has(&self, blob: BlobId) -> Result<bool> {
         match self {
-            Self::Registry(registry) => registry.has(digest).await,
-            Self::Layout(layout) => Ok(layout.has(digest)),
+            Self::Registry(registry) => registry.has(blob).await,
+            Self::Layout(layout) => Ok(layout.has(blob)),
         }
     }
 

@@ -34,7 +34,7 @@ impl ModelRepository {
     pub(super) async fn for_push(reference: &Reference, access: &RegistryAccess) -> Result<Self> {
         let registry = Self::open(reference, access, true).await?;
         // Any request shows whether the address is right, and most often the login too.
-        registry.has(Digest::of("")).await.map(|_| registry)
+        registry.has(BlobId::of(b"")).await.map(|_| registry)
     }
 
     pub(super) async fn for_pull(reference: &Reference, access: &RegistryAccess) -> Result<Self> {
@@ -58,8 +58,8 @@ impl ModelRepository {
         })
     }
 
-    pub(super) async fn has(&self, digest: Digest) -> Result<bool> {
-        self.explained(self.repository.has_blob(digest).await)
+    pub(super) async fn has(&self, blob: BlobId) -> Result<bool> {
+        self.explained(self.repository.has_blob(blob.digest, blob.size).await)
     }
 
     pub(super) async fn mount(&self, lender: &Self, digest: Digest) -> bool {

@@ -1,6 +1,7 @@
 //! The files in one layer of an image that anyone may have made.
 
 use std::{
+    cell::Cell,
     fs::File,
     io::{self, BufReader, Read},
     path::Path,
@@ -35,11 +36,17 @@ const MODEL_TYPES: [&str; 3] = [
     "application/vnd.kitops.modelkit.",
 ];
 
+const DRAFT_PATH: &str = "org.cnai.model.filepath";
+/// What may lie between two files of a tar. The library holds a long name in memory.
+const LARGEST_HEADERS: u64 = 1 << 20;
+
 #[derive(Clone)]
 pub(in crate::model) struct StoredLayer {
     pub(super) blob: Content,
     /// Its files, if the manifest says which they are.
     pub listed: Option<Vec<ModelFile>>,
+    /// Whether `oras pull` writes its files.
+    pub(super) suits_oras: bool,
     packing: Packing,
     is_in_image: bool,
 }
@@ -95,7 +102,7 @@ impl StoredLayer {
             let content = Content { size, hash: Some(ContentHash::Sha256(hash)), location };
             Ok(ModelFile { path: plain_path(&path)?, content })
         };
-        let listed = match (packing, annotation(PATH).or(annotation(TITLE))) {
+        let listed = match (packing, [PATH, DRAFT_PATH, TITLE].into_iter().find_map(annotation)) {
             (Packing::Raw, Some(name)) => {
                 Some(vec![ModelFile { path: plain_path(name)?, content: blob.clone() }])
             }
@@ -109,7 +116,9 @@ impl StoredLayer {
                 .transpose()?,
             (Packing::Tar | Packing::TarZstd, _) => None,
         };
-        Ok(Self { blob, listed, packing, is_in_image })
+        let is_as_oras_has_it = packing == Packing::Raw || annotation(ORAS_UNPACK).is_some();
+        let suits_oras = is_as_oras_has_it && annotation(TITLE).is_some();
+        Ok(Self { blob, listed, suits_oras, packing, is_in_image })
     }
 
     pub(super) fn is_archive(&self) -> bool {
@@ -137,16 +146,18 @@ impl StoredLayer {
     }
 
     fn read_entries(&self, tar: impl Read, scratch: Option<&Path>) -> Result<Vec<Entry>> {
-        let limit = unpacked_limit(self.blob.size);
-        let (mut archive, mut entries) = (Archive::new(tar.take(limit)), vec![]);
+        let (limit, end) = (unpacked_limit(self.blob.size), &Cell::new(LARGEST_HEADERS));
+        let (mut archive, mut entries) = (Archive::new(Bounded { tar, position: 0, end }), vec![]);
         for member in archive.entries()? {
             let member = member.map_err(from_io)?;
             let name = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-            if member.raw_file_position().saturating_add(member.size()) >= limit {
+            let reach = member.raw_file_position().saturating_add(member.size());
+            if reach > limit {
                 let why =
                     format!("with it the layer unpacks past the limit of {}", HumanBytes(limit));
                 return Err(refuse(&name, &why));
             }
+            end.set(reach.saturating_add(LARGEST_HEADERS));
             let Some(path) = self.path_in_model(&name)? else { continue };
             let deletion = Entry::of_whiteout(&path).filter(|_| self.is_in_image);
             entries.push(match (deletion, member.header().entry_type()) {
@@ -189,6 +200,24 @@ impl StoredLayer {
             Some(".wh.models" | Entry::OPAQUE) => parse(Entry::OPAQUE),
             _ => Ok(None),
         }
+    }
+}
+
+/// Fails at `end`, which its user moves on.
+struct Bounded<'a, R> {
+    tar: R,
+    position: u64,
+    end: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position >= self.end.get() {
+            return Err(io::Error::other(Refusal(
+                "a name in it is larger than the limit of 1 MiB".into(),
+            )));
+        }
+        self.tar.read(buffer).inspect(|count| self.position += *count as u64)
     }
 }
 

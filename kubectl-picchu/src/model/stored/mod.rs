@@ -3,7 +3,7 @@
 mod layer;
 mod overlay;
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -28,6 +28,8 @@ pub(crate) struct StoredModel {
     pub reference: String,
     /// `None` for an artifact of another kind, such as a ModelKit.
     pub format: Option<ModelFormat>,
+    /// All those of an index, or that of a container image.
+    pub platforms: Vec<Platform>,
     pub metadata: ModelMetadata,
     pub(super) store: Arc<ImageStore>,
     /// What the address names. Everything else is found from here by digests.
@@ -49,27 +51,73 @@ impl StoredModel {
                 key.verify(&store, top.digest).await?;
             }
             let platform = platform.unwrap_or_else(|| Platform::default().or_any_in(&top));
-            let (manifest, _) = platform.image_in(&top, &store).await?;
-            let (layers, config) =
-                (StoredLayer::all_of(&manifest, &store)?, store.config(&manifest).await?);
-            let format = layer::format_of(&manifest);
-            let mut metadata = ModelMetadata(manifest.annotations.unwrap_or_default());
-            if format == Some(ModelFormat::ModelPack) {
-                metadata = metadata.or(&stated_in(&config));
-            }
-            let reference = location.address.at(top.digest);
-            anyhow::Ok(Self { reference, format, metadata, store, top, layers })
+            Self::read(location.address.at(top.digest), store, top, &platform).await
         };
         open.await.with_context(|| location.address.to_string())
+    }
+
+    async fn read(
+        reference: String,
+        store: Arc<ImageStore>,
+        top: Manifest,
+        platform: &Platform,
+    ) -> Result<Self> {
+        let (manifest, _) = platform.image_in(&top, &store).await?;
+        let (layers, config) =
+            (StoredLayer::all_of(&manifest, &store)?, store.config(&manifest).await?);
+        let (format, mut platforms) = (layer::format_of(&manifest), Platform::all_in(&top));
+        let mut metadata = ModelMetadata(manifest.annotations.unwrap_or_default());
+        match format {
+            Some(ModelFormat::ModelPack) => metadata = metadata.or(&stated_in(&config)),
+            Some(ModelFormat::ModelCar) if platforms.is_empty() => {
+                platforms.extend(serde_json::from_slice(&config).ok());
+            }
+            _ => {}
+        }
+        Ok(Self { reference, format, platforms, metadata, store, top, layers })
+    }
+
+    /// The image of an index that stands for `wanted`, or for all if it has none of those. They
+    /// must have the same files, since a new image gives all its platforms the same.
+    pub(crate) async fn narrowed_to(
+        self,
+        wanted: &[Platform],
+        progress: &MultiProgress,
+    ) -> Result<Self> {
+        let chosen = Vec::from_iter(
+            self.platforms.iter().filter(|it| wanted.iter().any(|wanted| wanted.accepts(it))),
+        );
+        let chosen = if chosen.is_empty() { Vec::from_iter(&self.platforms) } else { chosen };
+        let mut images = vec![];
+        for platform in chosen {
+            images.push(
+                Self::read(self.reference.clone(), self.store.clone(), self.top.clone(), platform)
+                    .await?,
+            );
+        }
+        let mut contents = BTreeSet::new();
+        for image in images.iter().filter(|_| images.len() > 1) {
+            let files = image.files(|_| false, None, progress).await?;
+            contents.insert(Vec::from_iter(
+                files.into_iter().map(|it| (it.path, it.content.digest().map(|it| it.0))),
+            ));
+        }
+        ensure!(
+            contents.len() <= 1,
+            "{}: its platforms have different files; choose one with --platform",
+            self.reference
+        );
+        Ok(images.into_iter().next().unwrap_or(self))
     }
 
     pub(crate) fn digest(&self) -> picchu::Digest {
         self.top.digest
     }
 
-    /// Empty unless it is an index.
-    pub(crate) fn platforms(&self) -> Vec<Platform> {
-        Platform::all_in(&self.top)
+    /// Its format, if picchu's example of a Pod for that format would get its files.
+    pub(super) fn usable_format(&self) -> Option<ModelFormat> {
+        self.format
+            .filter(|it| *it == ModelFormat::ModelCar || self.layers.iter().all(|it| it.suits_oras))
     }
 
     pub(crate) async fn sign(&self, key: &CosignKey) -> Result<()> {

@@ -91,7 +91,7 @@ impl<'a> Uploader<'a> {
             return self.send_known(&content, id.into()).await;
         }
         if let Some(summary) = known_layers::find(&content)
-            && self.store.has(summary.id.digest).await?
+            && self.store.has(summary.id).await?
         {
             return Ok(self.count(summary, false));
         }
@@ -128,7 +128,7 @@ impl<'a> Uploader<'a> {
     ) -> Result<BlobSummary> {
         let id = summary.id;
         let is_there = self.is_read_only
-            || self.store.has(id.digest).await?
+            || self.store.has(id).await?
             || match content.store() {
                 Some(from) => self.store.mount(from, id.digest).await,
                 None => false,

@@ -5,7 +5,7 @@ mod safetensors;
 
 use std::collections::BTreeMap;
 
-use crate::{MetadataField, ModelMetadata, ModelPath};
+use crate::{MetadataField, ModelMetadata, ModelPath, layers::main_weights};
 
 /// Why the start of a file gave no header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl WeightsHeader {
     /// precisions or layouts, and then only the name that Transformers loads is taken.
     pub fn files_among<'a>(paths: impl Iterator<Item = &'a ModelPath>) -> Vec<&'a ModelPath> {
         let mut sets = BTreeMap::<_, Vec<_>>::new();
-        for path in paths {
+        for path in main_weights(paths) {
             if let Some((stem, format @ ("safetensors" | "gguf"))) = path.as_str().rsplit_once('.')
             {
                 let (name, count) = shard_of(stem).unwrap_or((stem, 1));
@@ -63,8 +63,12 @@ impl WeightsHeader {
         }
         let total = whole.parameters.values().fold(0, |sum, it| it.saturating_add(sum));
         let most = whole.parameters.into_iter().max_by_key(|(_, count)| *count);
-        metadata.fill(MetadataField::Parameters, Some(total).filter(|it| *it > 0));
-        metadata.fill(MetadataField::Precision, most.and_then(|(precision, _)| precision));
+        let precision = most.and_then(|(precision, _)| precision);
+        // Quantized weights are packed into these, several to a number.
+        if !matches!(precision, Some("uint8" | "int32" | "uint32")) {
+            metadata.fill(MetadataField::Parameters, Some(total).filter(|it| *it > 0));
+            metadata.fill(MetadataField::Precision, precision);
+        }
         metadata
     }
 

@@ -42,6 +42,7 @@ fn shards_add_up_and_the_commonest_type_is_the_precision() {
     ];
     assert_eq!(said(&shards.each_ref().map(safetensors)), "parameters 13, precision bfloat16");
     assert_eq!(said(&[]), "");
+    assert_eq!(said(&[safetensors(&json!({ "qweight": { "dtype": "I32", "shape": [8] } }))]), "");
 }
 
 #[test]
@@ -70,6 +71,7 @@ fn a_model_is_counted_once_or_not_at_all() {
         (&format!("consolidated.safetensors {shards}"), shards),
         ("model.safetensors model.fp16.safetensors 2_Dense/model.safetensors", "model.safetensors"),
         ("q4/a-00001-of-00001.gguf", "q4/a-00001-of-00001.gguf"),
+        ("pytorch_model.bin 2_Dense/model.safetensors", ""),
         ("a.Q4_K_M.gguf a.Q8_0.gguf", ""),
         ("unet/model.safetensors vae/model.safetensors", ""),
         ("model-00001-of-00002.safetensors", ""),
