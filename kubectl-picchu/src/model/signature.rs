@@ -2,18 +2,23 @@
 
 use std::{fs::File, process::Stdio};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use picchu::Digest;
 use picchu_engine::Refusal;
 use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::store::{ImageStore, ModelRepository};
+use crate::files::read_within;
+
+const KEY_VARIABLE: &str = "PICCHU_COSIGN_KEY";
 
 /// A key's file, or a URI that cosign takes, such as `awskms://` or `env://`.
 #[derive(Clone)]
 pub(crate) struct CosignKey {
-    name: String,
+    uri: String,
+    /// The file is read once, since it may be a pipe.
+    pem: String,
     password: String,
 }
 
@@ -23,11 +28,17 @@ struct Complaint(String);
 impl CosignKey {
     /// The text is not repeated, since someone may have given the key itself.
     pub(crate) fn new(name: &str) -> Result<Self> {
-        if !name.contains("://") {
-            File::open(name)
-                .context("cannot read the key; name its file, or a URI that cosign takes")?;
+        if name.contains("://") {
+            return Ok(Self { uri: name.into(), pem: String::new(), password: String::new() });
         }
-        Ok(Self { name: name.into(), password: String::new() })
+        let pem = File::open(name).and_then(|it| read_within(it, 1));
+        let pem = pem.context("cannot read the key; name its file, or a URI that cosign takes")?;
+        let pem = String::from_utf8_lossy(&pem).into_owned();
+        ensure!(
+            pem.contains("-----BEGIN "),
+            "it is no key in PEM; make one with cosign generate-key-pair"
+        );
+        Ok(Self { uri: format!("env://{KEY_VARIABLE}"), pem, password: String::new() })
     }
 
     /// For a private key.
@@ -75,7 +86,8 @@ impl CosignKey {
         let mut command = Command::new("cosign");
         command
             .arg(verb)
-            .arg(format!("--key={}", self.name))
+            .arg(format!("--key={}", self.uri))
+            .env(KEY_VARIABLE, &self.pem)
             .env("COSIGN_PASSWORD", &self.password);
         command
     }

@@ -148,7 +148,11 @@ fn interrupted(lab: &Lab, reference: &str) -> Result<()> {
         lab.kubectl(&format!("picchu model run {name} --as carol")).ok()?;
     }
     let job = field(lab, "mp lost", "{.status.run.name}")?;
-    lab.kubectl(&format!("wait job {job} --for condition=Complete --timeout 2m")).ok()?;
+    let describe =
+        || lab.kubectl(&format!("describe pods -l job-name={job}")).ok().unwrap_or_default();
+    lab.kubectl(&format!("wait job {job} --for condition=Complete --timeout 2m"))
+        .ok()
+        .with_context(describe)?;
     let pushed = lab.kubectl("picchu model logs lost").ok()?;
     lab.kubectl(&format!("delete pods -l job-name={job}")).ok()?;
     lab.kubectl("picchu model run lost --wait --timeout 2m --as carol").exits(0, "succeeded")?;

@@ -134,7 +134,8 @@ fn a_mistaken_command_says_what_to_do_and_overwrites_nothing() -> Result<()> {
         ("--from hf://me:hush@cellar/wine --to oci:out", 2, "use hf://ORG/MODEL"),
         ("--from model --to oci:out --from-key model/README.md", 2, "--from-key is for an image"),
         ("--from model --to oci:out --key hush", 2, "cannot read the key"),
-        ("--from model --to oci:out --key model/README.md", 2, "signatures in a registry"),
+        ("--from model --to oci:out --key model/README.md", 2, "it is no key in PEM"),
+        ("--from model --to oci:out --key env://KEY", 2, "signatures in a registry"),
         ("--from model --to oci:out --base busybox", 2, "add --format modelcar"),
     ] {
         assert!(!desk.package(words).exits(code, expected)?.err.contains("hush"));
