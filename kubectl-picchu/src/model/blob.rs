@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use picchu::Digest;
 
 use super::{
-    content::{BlobId, Content, Location, ModelFile},
+    content::{BlobId, Content, Location, ModelFile, total_size},
     hashing::Hashing,
     store::ImageStore,
     tar_layer::{ListedFile, TarLayer},
@@ -68,7 +68,7 @@ impl BlobContent {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
             Self::Copy(blob) => blob.size,
-            _ => self.files().iter().map(|it| it.content.size).fold(0, u64::saturating_add),
+            _ => total_size(self.files()),
         }
     }
 

@@ -25,6 +25,11 @@ pub(crate) struct ModelFile {
     pub content: Content,
 }
 
+/// The sizes are those that a source states, so their sum may not fit.
+pub(super) fn total_size<'a>(files: impl IntoIterator<Item = &'a ModelFile>) -> u64 {
+    files.into_iter().map(|it| it.content.size).fold(0, u64::saturating_add)
+}
+
 #[derive(Clone)]
 pub(crate) struct Content {
     pub size: u64,

@@ -15,7 +15,7 @@ use super::{
     blob::{BlobContent, BlobSummary},
     content::{Location, ModelFile},
     description::{PushedFile, describe},
-    image::{self, BaseImage, ImageOptions},
+    image::{self, BaseImage, ImageOptions, Layer},
     signature::CosignKey,
     source::{LeftOut, ModelFiles},
     store::{ImageLocation, ImageStore},
@@ -72,9 +72,9 @@ impl Destination {
         let bases = read_bases(options).await?;
         let uploader = self.open(progress).await?;
         let files = files.await?;
-        image::check(options, &files)?;
+        let layers = image::layers(options, &files)?;
         let write = async {
-            let built = build(&files, options, &bases, &uploader).await?;
+            let built = build(&files, layers, options, &bases, &uploader).await?;
             for part in &built.parts {
                 uploader.store.put_manifest(part, None).await?;
             }
@@ -128,7 +128,8 @@ impl Destination {
         let (address, store) = (&self.location.address, self.location.open_for_pull().await?);
         let found = store.manifest(address.name()).await?.digest;
         let uploader = Uploader::new(store, address.name(), progress).read_only();
-        let built = build(files, options, &read_bases(options).await?, &uploader).await?;
+        let layers = image::layers(options, files)?;
+        let built = build(files, layers, options, &read_bases(options).await?, &uploader).await?;
         ensure!(
             found == built.top.digest,
             "{address} is not made of the files that the model has now"
@@ -183,6 +184,7 @@ async fn read_bases(options: &ImageOptions) -> Result<Vec<BaseImage>> {
 
 async fn build(
     files: &ModelFiles,
+    layers: Vec<Layer>,
     options: &ImageOptions,
     bases: &[BaseImage],
     uploader: &Uploader<'_>,
@@ -191,7 +193,7 @@ async fn build(
         uploader.copy_all(&base.store, base.layers.iter()).await.context("the base image")?;
     }
     let (contents, labels): (Vec<_>, Vec<_>) =
-        image::layers(options, files)?.into_iter().map(|it| (it.content, it.label)).unzip();
+        layers.into_iter().map(|it| (it.content, it.label)).unzip();
     let members = Vec::from_iter(contents.iter().map(|it| it.files().to_vec()));
     let summaries = uploader.send_all(contents).await?;
     let pushed = pushed_files(&files.all, members.iter().zip(&summaries), &uploader.store);

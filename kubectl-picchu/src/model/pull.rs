@@ -15,7 +15,7 @@ use picchu_engine::Refusal;
 use serde::Serialize;
 
 use super::{
-    content::{Content, ContentHash, Location, ModelFile},
+    content::{Content, ContentHash, Location, ModelFile, total_size},
     source::refuse,
     stored::StoredModel,
     transfer::{AT_ONCE, blocking, copy, meter},
@@ -58,14 +58,7 @@ impl PullTarget<'_> {
         present.extend(self.survey(files.iter().filter(|it| !listed.contains(&key(it)))).await?);
         let missing = Vec::from_iter(files.iter().filter(|it| !present.contains(&key(it))));
         self.write(&missing, &staging).await?;
-        let size = |files: &[&ModelFile]| {
-            files.iter().map(|it| it.content.size).fold(0, u64::saturating_add)
-        };
-        Ok(Pulled {
-            files: files.len(),
-            size: size(&Vec::from_iter(&files)),
-            written: size(&missing),
-        })
+        Ok(Pulled { files: files.len(), size: total_size(&files), written: total_size(missing) })
     }
 
     /// For a folder that is still empty.

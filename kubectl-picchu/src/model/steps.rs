@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     ModelFiles, Packaged, PullTarget, SourceOptions,
+    content::total_size,
     hub::{HubAccess, HubSnapshot},
     packager::Packager,
     source::{Bucket, ObjectNotFound, ProjectManifest, unpack},
@@ -108,7 +109,7 @@ async fn from_hub(
     let prepare = async {
         if !streams {
             let files = ModelFiles::of_hub(snapshot, &SourceOptions::default()).await?.all;
-            let size = files.iter().map(|it| it.content.size).fold(0, u64::saturating_add);
+            let size = total_size(&files);
             ensure!(
                 spec.max_unpacked_size.is_none_or(|limit| size <= limit),
                 Refusal(format!("it has {}; raise spec.maxUnpackedSize", HumanBytes(size)))

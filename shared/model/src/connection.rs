@@ -241,7 +241,7 @@ impl ConnectionSpec {
             let shown = if self.uri.contains(['@', '?']) { "(hidden)" } else { &self.uri };
             findings.invalid(spec.field("uri"), shown, format_args!("use {form}"));
         }
-        if !self.endpoint.is_empty() && !is_plain_url(&self.endpoint) {
+        if !self.endpoint.is_empty() && plain_url(&self.endpoint).is_none() {
             findings.refuse(
                 spec.field("endpoint"),
                 "Invalid value: use https://HOST[:PORT], with no credentials or query",
@@ -290,7 +290,7 @@ impl ConnectionSpec {
             ConnectionType::Ecr => (is_registry, "ACCOUNT.dkr.ecr.REGION.amazonaws.com[/PREFIX]"),
             ConnectionType::Git => (!self.uri.is_empty(), "the repository's address"),
             ConnectionType::HuggingFace => {
-                (is_plain_url(&self.uri), "https://huggingface.co, or the URL of a mirror")
+                (plain_url(&self.uri).is_some(), "https://huggingface.co, or the URL of a mirror")
             }
         };
         is_valid.then_some(()).ok_or(form)
@@ -361,8 +361,11 @@ impl ConnectionSpec {
     }
 }
 
-fn is_plain_url(text: &str) -> bool {
-    Url::parse(text).is_ok_and(|url| {
-        url.scheme().starts_with("http") && !url.authority().contains('@') && url.query().is_none()
+/// `None` unless it is HTTP or HTTPS, with no credentials and no query.
+pub fn plain_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| {
+        matches!(url.scheme(), "http" | "https")
+            && !url.authority().contains('@')
+            && url.query().is_none()
     })
 }

@@ -30,7 +30,7 @@ pub use admission::{admit, integration_named};
 pub use built_ins::{
     ModelFormat, NO_BASE, PULL_SLOT, PUSH_SLOT, PackagerArguments, integrations, operator_role,
 };
-pub use connection::{Connection, ConnectionSpec, ConnectionType};
+pub use connection::{Connection, ConnectionSpec, ConnectionType, plain_url};
 pub use contract::{DownloadSpec, HubOrigin, PackagerFile, StepReport, files};
 pub use hub_model::HubModel;
 pub use image_name::{ImageName, NameVariables};

@@ -4,7 +4,10 @@
 use std::{env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use picchu::{model::ConnectionSpec, stated};
+use picchu::{
+    model::{ConnectionSpec, plain_url},
+    stated,
+};
 use url::Url;
 
 pub(in crate::model) struct HubAccess {
@@ -78,10 +81,5 @@ fn folder(name: &str) -> Option<PathBuf> {
 
 /// The text is not repeated, since it may hold a password.
 fn parse_endpoint(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| {
-        matches!(url.scheme(), "http" | "https")
-            && !url.authority().contains('@')
-            && url.query().is_none()
-    });
-    url.context("use https://HOST[:PORT][/PATH], with no credentials or query")
+    plain_url(text).context("use https://HOST[:PORT][/PATH], with no credentials or query")
 }
