@@ -12,6 +12,8 @@ mod install;
 pub mod model;
 pub mod netpol;
 mod policy;
+mod private_folder;
+mod process_runner;
 mod registry;
 pub mod revision;
 pub mod sample;

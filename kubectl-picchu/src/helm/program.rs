@@ -17,11 +17,8 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{
-    charts, post_renderer,
-    process_runner::{self, ProcessOutput, ProcessRunner},
-    storage_proxy::StorageProxy,
-};
+use super::{charts, post_renderer, storage_proxy::StorageProxy};
+use crate::process_runner::{self, ProcessOutput, ProcessRunner};
 
 const WAY_OUT: &str = "install Helm 3.13 or newer, or 4 (https://helm.sh), or name it with --helm";
 /// helm is short-lived, and by default spends a fifth of its CPU time on collecting garbage. The soft

@@ -4,10 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
-use oci_client::manifest::OciManifest;
 use picchu::{
     Digest,
-    model::{ModelFormat, ModelMetadata, UsageExamples},
+    model::{ImageKind, ModelFormat, ModelMetadata, UsageExamples},
 };
 use serde::Serialize;
 
@@ -16,6 +15,7 @@ use super::{
     content::{Location, ModelFile},
     description::{PushedFile, describe},
     image::{self, BaseImage, ImageOptions, Layer},
+    promotion::ImageCopier,
     signature::CosignKey,
     source::{LeftOut, ModelFiles},
     store::{ImageLocation, ImageStore},
@@ -44,7 +44,11 @@ pub(crate) struct Packaged {
     pub size: u64,
     /// The bytes of those that were not there yet.
     pub written: u64,
+    /// Whether this run has signed it.
     pub signed: bool,
+    /// For a copy that was to keep its signatures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied_signatures: Option<usize>,
     /// The files and folders of the source that it does not hold.
     pub left_out: Vec<LeftOut>,
     /// For an image in a registry.
@@ -69,7 +73,7 @@ impl Destination {
         options: &ImageOptions,
         progress: &MultiProgress,
     ) -> Result<Packaged> {
-        let bases = read_bases(options).await?;
+        let bases = read_bases(options, progress).await?;
         let uploader = self.open(progress).await?;
         let files = files.await?;
         let layers = image::layers(options, &files)?;
@@ -81,7 +85,11 @@ impl Destination {
             self.publish(&uploader.store, &built.top).await.map(|()| built)
         };
         let Built { top, metadata, .. } = write.await.with_context(|| self.failure())?;
-        let packaged = self.report(top.digest, &uploader, Some((options.format, &metadata)));
+        let kind = match options.format {
+            ModelFormat::ModelPack => ImageKind::Artifact,
+            ModelFormat::ModelCar => bases.first().map_or(ImageKind::Bare, BaseImage::kind),
+        };
+        let packaged = self.report(top.digest, &uploader, Some((kind, &metadata)));
         Ok(Packaged { left_out: files.left_out, ..packaged })
     }
 
@@ -89,33 +97,30 @@ impl Destination {
     pub(crate) async fn promote(
         &self,
         model: &StoredModel,
+        keeps_signatures: bool,
         progress: &MultiProgress,
     ) -> Result<Packaged> {
         let uploader = self.open(progress).await?;
-        let copy_blobs = async |manifest: &Manifest| match &manifest.content {
-            OciManifest::Image(image) => {
-                uploader.copy_all(&model.store, image.layers.iter().chain([&image.config])).await
-            }
-            OciManifest::ImageIndex(_) => anyhow::bail!("the source is an index of indexes"),
-        };
+        // The signatures do not count towards the image's size.
+        let apart = Uploader::new(uploader.store.clone(), self.location.address.name(), progress);
         let write = async {
-            if let OciManifest::ImageIndex(index) = &model.top.content {
-                for entry in &index.manifests {
-                    let part = model.store.manifest_of(entry).await?;
-                    copy_blobs(&part).await?;
-                    uploader.store.put_manifest(&part, None).await?;
-                }
-            } else {
-                copy_blobs(&model.top).await?;
-            }
-            self.publish(&uploader.store, &model.top).await
+            let from = &model.store;
+            let digests = ImageCopier { from, to: &uploader }.copy_image(&model.top).await?;
+            let count =
+                if keeps_signatures {
+                    let count = ImageCopier { from, to: &apart }.copy_signatures(&digests).await;
+                    Some(count.context(
+                        "cannot copy its signatures, which --no-signatures leaves behind",
+                    )?)
+                } else {
+                    None
+                };
+            self.publish(&uploader.store, &model.top).await.map(|()| count)
         };
-        write.await.with_context(|| self.failure())?;
-        Ok(self.report(
-            model.top.digest,
-            &uploader,
-            model.usable_format().map(|it| (it, &model.metadata)),
-        ))
+        let copied_signatures = write.await.with_context(|| self.failure())?;
+        let packaged =
+            self.report(model.top.digest, &uploader, model.kind.map(|it| (it, &model.metadata)));
+        Ok(Packaged { copied_signatures, ..packaged })
     }
 
     /// What an earlier run has pushed, if the tag names exactly these files. It writes nothing.
@@ -129,7 +134,8 @@ impl Destination {
         let found = store.manifest(address.name()).await?.digest;
         let uploader = Uploader::new(store, address.name(), progress).read_only();
         let layers = image::layers(options, files)?;
-        let built = build(files, layers, options, &read_bases(options).await?, &uploader).await?;
+        let built =
+            build(files, layers, options, &read_bases(options, progress).await?, &uploader).await?;
         ensure!(
             found == built.top.digest,
             "{address} is not made of the files that the model has now"
@@ -162,23 +168,33 @@ impl Destination {
         &self,
         digest: Digest,
         uploader: &Uploader<'_>,
-        model: Option<(ModelFormat, &ModelMetadata)>,
+        model: Option<(ImageKind, &ModelMetadata)>,
     ) -> Packaged {
         let (ImageLocation { address, access }, (size, written)) =
             (&self.location, uploader.totals());
         let reference = address.at(digest);
-        let usage = model.filter(|_| address.registry().is_some()).map(|(format, metadata)| {
-            UsageExamples::new(&reference, format, metadata, access.plain_http)
+        let usage = model.filter(|_| address.registry().is_some()).map(|(kind, metadata)| {
+            UsageExamples::new(&reference, kind, metadata, access.plain_http)
         });
         let (image, digest, signed) = (address.to_string(), digest.qualified(), self.key.is_some());
-        Packaged { image, digest, reference, size, written, signed, left_out: vec![], usage }
+        Packaged {
+            image,
+            digest,
+            reference,
+            size,
+            written,
+            signed,
+            copied_signatures: None,
+            left_out: vec![],
+            usage,
+        }
     }
 }
 
 /// Empty if there is no base.
-async fn read_bases(options: &ImageOptions) -> Result<Vec<BaseImage>> {
+async fn read_bases(options: &ImageOptions, progress: &MultiProgress) -> Result<Vec<BaseImage>> {
     let Some(base) = &options.base else { return Ok(vec![]) };
-    let images = BaseImage::read(base, &options.distinct_platforms()).await;
+    let images = BaseImage::read(base, &options.distinct_platforms(), progress).await;
     images.with_context(|| format!("cannot use the base image {}", base.address))
 }
 

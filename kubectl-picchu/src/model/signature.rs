@@ -1,17 +1,17 @@
 //! Signing an image and checking its signature. cosign does the cryptography.
 
-use std::{fs::File, process::Stdio};
+use std::{fs::File, io::ErrorKind, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use picchu::Digest;
 use picchu_engine::Refusal;
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::store::{ImageStore, ModelRepository};
-use crate::files::read_within;
+use crate::{files::read_within, process_runner::ProcessRunner};
 
 const KEY_VARIABLE: &str = "PICCHU_COSIGN_KEY";
+const TIME_LIMIT: Duration = Duration::from_mins(5);
 
 /// A key's file, or a URI that cosign takes, such as `awskms://` or `env://`.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl CosignKey {
     /// Finds a wrong password before a long push does.
     pub(super) async fn check_for(&self, store: &ImageStore) -> Result<()> {
         registry_of(store)?;
-        run(&mut self.command("public-key")).await?.map_err(Complaint::of_signing)
+        run(&runner()?, &mut self.command("public-key")).await?.map_err(Complaint::of_signing)
     }
 
     /// Nothing goes to Sigstore's public log, which would show the image's digest to everyone.
@@ -77,7 +77,10 @@ impl CosignKey {
         } else if says("no signatures found") {
             "it has no signature that cosign finds; add one with model sign, or install cosign 3 if that has signed it"
         } else {
-            bail!("cosign cannot check the signature: {}", complaints.pop().unwrap_or_default())
+            bail!(
+                "cosign cannot check the signature: {:.400}",
+                complaints.pop().unwrap_or_default()
+            )
         };
         Err(Refusal(why.into()).into())
     }
@@ -101,7 +104,7 @@ impl Complaint {
             )
             .into();
         }
-        anyhow!("cosign cannot sign with the key: {}", self.0)
+        anyhow!("cosign cannot sign with the key: {:.400}", self.0)
     }
 }
 
@@ -114,31 +117,22 @@ async fn run_on(
     store: &ImageStore,
     digest: Digest,
 ) -> Result<Result<(), Complaint>> {
-    let (registry, folder) = (registry_of(store)?, private_folder()?);
-    registry.cosign_flags().add_to(&mut command, folder.path())?;
-    let outcome = run(command.arg("--").arg(registry.image(digest))).await?;
+    let (registry, runner) = (registry_of(store)?, runner()?);
+    registry.cosign_flags().add_to(&mut command, runner.path())?;
+    let outcome = run(&runner, command.arg("--").arg(registry.image(digest))).await?;
     Ok(outcome.map_err(|Complaint(text)| Complaint(registry.redact(&text))))
 }
 
-fn private_folder() -> Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("picchu-cosign-").tempdir().context("cannot make a folder in TMPDIR")
+/// The credential helper of a key in a KMS may ask for a second factor.
+fn runner() -> Result<ProcessRunner> {
+    ProcessRunner::in_foreground().context("cannot make a folder in TMPDIR")
 }
 
-async fn run(command: &mut Command) -> Result<Result<(), Complaint>> {
-    let child = command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn();
-    let child = child.context("cannot run cosign; install version 2 or newer")?;
-    let output = child.wait_with_output().await?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    let error = said.lines().find_map(|it| it.strip_prefix("Error: "));
-    let text =
-        error.or(said.lines().last()).map_or(output.status.to_string(), |it| format!("{it:.400}"));
-    Ok(output.status.success().then_some(()).ok_or(Complaint(text)))
+async fn run(runner: &ProcessRunner, command: &mut Command) -> Result<Result<(), Complaint>> {
+    let output =
+        runner.run(command, b"", TIME_LIMIT).await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => anyhow!("cannot run cosign; install version 2 or newer"),
+            _ => anyhow!("cannot run cosign: {error}"),
+        })?;
+    Ok(output.succeeded.then_some(()).ok_or_else(|| Complaint(output.complaint().into())))
 }

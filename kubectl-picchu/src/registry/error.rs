@@ -84,6 +84,7 @@ impl RegistryError {
         match self {
             Self::Refused { status, retry_after, .. } => {
                 let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
+                let may_pass = may_pass && *status != StatusCode::NOT_IMPLEMENTED;
                 may_pass.then(|| retry_after.map_or(usual, |it| it.clamp(usual, LONGEST_PAUSE)))
             }
             Self::Unreachable { has_connected, .. } => {

@@ -1,6 +1,10 @@
 //! A manifest or an index, with the bytes that its digest is of.
 
-use oci_client::manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciManifest};
+use std::collections::BTreeMap;
+
+use oci_client::manifest::{
+    ImageIndexEntry, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageIndex, OciManifest,
+};
 use picchu::Digest;
 
 #[derive(Clone)]
@@ -27,6 +31,30 @@ impl Manifest {
     pub(crate) fn new(content: OciManifest) -> serde_json::Result<Self> {
         let bytes = serde_json::to_vec(&content)?;
         Ok(Self { digest: Digest::of(&bytes), bytes, content })
+    }
+
+    pub(crate) fn index(
+        manifests: Vec<ImageIndexEntry>,
+        annotations: Option<BTreeMap<String, String>>,
+    ) -> serde_json::Result<Self> {
+        Self::new(OciManifest::ImageIndex(OciImageIndex {
+            schema_version: 2,
+            media_type: Some(OCI_IMAGE_INDEX_MEDIA_TYPE.into()),
+            manifests,
+            artifact_type: None,
+            annotations,
+        }))
+    }
+
+    pub(crate) fn index_entry(&self) -> ImageIndexEntry {
+        ImageIndexEntry {
+            media_type: self.media_type().into(),
+            digest: self.digest.qualified(),
+            size: (self.bytes.len() as u64).cast_signed(),
+            platform: None,
+            annotations: None,
+            artifact_type: None,
+        }
     }
 
     pub(crate) fn media_type(&self) -> &str {

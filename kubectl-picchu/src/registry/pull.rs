@@ -1,19 +1,19 @@
-//! Reading tags, manifests and blobs.
+//! Reading tags, referrers, manifests and blobs.
 
 use std::io::Write;
 
 use http::{
     HeaderMap, StatusCode,
-    header::{ACCEPT, CONTENT_LENGTH},
+    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE},
 };
 use oci_client::manifest::{
-    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
-    OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, ImageIndexEntry,
+    OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
 };
 use picchu::{Digest, null::or_default};
 use picchu_engine::TooLarge;
 use reqwest::Response;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256};
 
 use super::{
@@ -25,7 +25,7 @@ use crate::download::next_page;
 
 const LARGEST_PAGE: u64 = 4 << 20;
 const MOST_PAGES: usize = 200;
-const MOST_TAGS: usize = 200_000;
+const MOST_LISTED: usize = 200_000;
 const MANIFESTS: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
     OCI_IMAGE_INDEX_MEDIA_TYPE,
@@ -39,24 +39,65 @@ struct TagPage {
     tags: Vec<String>,
 }
 
+#[derive(Deserialize)]
+struct ReferrerPage {
+    #[serde(deserialize_with = "or_default")]
+    manifests: Vec<ImageIndexEntry>,
+}
+
 impl Repository {
-    /// Each page names the next. Amazon's registry takes nothing else for where to go on.
     pub(crate) async fn tags(&self) -> Result<Vec<String>, RegistryError> {
-        let (mut tags, mut url) = (vec![], self.at("tags", "list"));
-        for _ in 0..MOST_PAGES {
-            let response = self.ask(|| self.client.get(url.clone())).await?;
+        let first = self.ask(|| self.client.get(self.at("tags", "list"))).await?;
+        self.list(first, ("tags", "name one version"), |it: TagPage| it.tags).await
+    }
+
+    /// `None` if the registry lacks this API. It should then answer 404, but some refuse in another
+    /// way, or send a web page.
+    pub(crate) async fn referrers(
+        &self,
+        subject: Digest,
+    ) -> Result<Option<Vec<ImageIndexEntry>>, RegistryError> {
+        let is_json = |it: &Response| {
+            it.headers()
+                .get(CONTENT_TYPE)
+                .is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("json")))
+        };
+        match self.ask(|| self.client.get(self.at("referrers", &subject.qualified()))).await {
+            Err(error)
+                if error.status().is_some_and(|it| matches!(it.as_u16(), 400..=406 | 501)) =>
+            {
+                Ok(None)
+            }
+            Ok(response) if !is_json(&response) => Ok(None),
+            first => self
+                .list(first?, ("referrers", "delete some"), |it: ReferrerPage| it.manifests)
+                .await
+                .map(Some),
+        }
+    }
+
+    /// Each page names the next. Amazon's registry takes nothing else for where to go on.
+    async fn list<P: DeserializeOwned, T>(
+        &self,
+        mut response: Response,
+        (what, advice): (&str, &str),
+        items_of: impl Fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, RegistryError> {
+        let mut items = vec![];
+        for count in 1..=MOST_PAGES {
             let next = next_page(&response);
-            let page: TagPage = serde_json::from_slice(&read(response, LARGEST_PAGE).await?)
-                .or(Err(RegistryError::Unusable("it is no list of tags".into())))?;
-            tags.extend(page.tags);
+            let page = serde_json::from_slice(&read(response, LARGEST_PAGE).await?)
+                .or(Err(RegistryError::Unusable(format!("it is no list of {what}"))))?;
+            items.extend(items_of(page));
             match next {
-                _ if tags.len() > MOST_TAGS => break,
-                Some(next) => url = next,
-                None => return Ok(tags),
+                _ if items.len() > MOST_LISTED => break,
+                None => return Ok(items),
+                Some(_) if count == MOST_PAGES => break,
+                Some(url) => response = self.ask(|| self.client.get(url.clone())).await?,
             }
         }
         Err(RegistryError::Unusable(format!(
-            "its tags pass the limit of {MOST_PAGES} pages or {MOST_TAGS} tags; name one version"
+            "its {what} pass the limit of {MOST_PAGES} pages or {MOST_LISTED} {what}; {advice}"
         )))
     }
 

@@ -43,7 +43,7 @@ pub use planner::{PackagingCommand, PackagingSnapshot, PackagingSubject, plan};
 pub use run::{Run, RunKind, RunStep, TaskRun, container_status};
 pub use run_spec::{PackagingInputs, StartError};
 pub use status::{PackagingState, PackagingSummary};
-pub use usage::UsageExamples;
+pub use usage::{ImageKind, UsageExamples};
 pub use weights::{HeaderError, WeightsHeader};
 
 /// The feature `packaging`.

@@ -2,10 +2,23 @@
 
 use serde::Serialize;
 
-use crate::{MetadataField, ModelFormat, ModelMetadata};
+use crate::{MetadataField, ModelMetadata};
 
 const ORAS: &str = "ghcr.io/oras-project/oras:v1.2.3";
 const LONGEST_NAME: usize = 40;
+
+/// What decides how a pod gets a model's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageKind {
+    /// A modelpack, which no container runtime mounts.
+    Artifact,
+    /// A modelcar with no base.
+    Bare,
+    /// A modelcar with `sh` and `cp`, and no entrypoint.
+    WithShell,
+    /// A modelcar whose base has an entrypoint, and perhaps no other program.
+    WithEntrypoint,
+}
 
 /// Each is one YAML document.
 #[derive(Serialize)]
@@ -22,13 +35,11 @@ impl UsageExamples {
     /// `reference` is a valid `HOST/REPOSITORY@DIGEST`.
     pub fn new(
         reference: &str,
-        format: ModelFormat,
+        kind: ImageKind,
         metadata: &ModelMetadata,
         plain_http: bool,
     ) -> Self {
         let name = object_name(reference);
-        let has_base =
-            format == ModelFormat::ModelCar && metadata.get(MetadataField::Base).is_some();
         let filled_by = |image: &str, command: &str| {
             format!(
                 "  initContainers:
@@ -39,18 +50,18 @@ impl UsageExamples {
   volumes: [{{name: model, emptyDir: {{}}}}]"
             )
         };
-        let (volume, sub_path) = match format {
-            ModelFormat::ModelPack => {
+        let (volume, sub_path) = match kind {
+            ImageKind::Artifact => {
                 let flag = if plain_http { " --plain-http," } else { "" };
                 let pull = format!("args: [pull,{flag} --output, /model, \"{reference}\"]");
                 let hint =
                     "# For a private registry, mount its login at /root/.docker/config.json.";
                 (filled_by(ORAS, &format!("{pull}\n      {hint}")), "")
             }
-            ModelFormat::ModelCar if has_base => {
+            ImageKind::WithShell => {
                 (filled_by(reference, "command: [cp, -R, /models/., /model]"), "")
             }
-            ModelFormat::ModelCar => (
+            ImageKind::Bare | ImageKind::WithEntrypoint => (
                 format!(
                     "  volumes: # needs the feature ImageVolume
     - name: model
@@ -72,7 +83,14 @@ spec:
       volumeMounts: [{{name: model, mountPath: /model{sub_path}, readOnly: true}}]
 "
         );
-        let inference_service = has_base.then(|| {
+        let condition = match kind {
+            ImageKind::Artifact | ImageKind::Bare => None,
+            ImageKind::WithShell => Some(""),
+            ImageKind::WithEntrypoint => Some(
+                "\n      # The base's entrypoint must run its arguments, or be made for KServe.",
+            ),
+        };
+        let inference_service = condition.map(|condition| {
             format!(
                 "apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
@@ -81,7 +99,7 @@ spec:
   predictor:
     model:
       modelFormat: {}
-      storageUri: oci://{reference}
+      storageUri: oci://{reference}{condition}
 ",
                 kserve_format(metadata)
             )
@@ -113,16 +131,19 @@ mod tests {
     fn only_a_modelcar_with_a_base_is_offered_to_kserve() {
         let reference = "example.org:5000/team/3b_wine.v2@sha256:0";
         let mut metadata = ModelMetadata::default();
-        let examples =
-            |format, it: &ModelMetadata| UsageExamples::new(reference, format, it, false);
-        let [pack, bare] =
-            [ModelFormat::ModelPack, ModelFormat::ModelCar].map(|it| examples(it, &metadata));
-        assert!(pack.pod.contains(ORAS) && pack.inference_service.is_none());
-        assert!(bare.pod.contains("subPath: models") && bare.inference_service.is_none());
-
-        metadata.fill(MetadataField::Base, Some("sha256:1"));
         metadata.fill(MetadataField::Family, Some("bert"));
-        let service = examples(ModelFormat::ModelCar, &metadata).inference_service.unwrap();
+        let examples = |kind| UsageExamples::new(reference, kind, &metadata, false);
+        for (kind, way, is_offered) in [
+            (ImageKind::Artifact, ORAS, false),
+            (ImageKind::Bare, "subPath: models", false),
+            (ImageKind::WithShell, "command: [cp,", true),
+            (ImageKind::WithEntrypoint, "subPath: models", true),
+        ] {
+            let UsageExamples { pod, inference_service } = examples(kind);
+            assert!(pod.contains(way), "{pod}");
+            assert_eq!(inference_service.is_some(), is_offered, "{kind:?}");
+        }
+        let service = examples(ImageKind::WithShell).inference_service.unwrap();
         for part in
             ["{name: model-3b-wine-v2}", "{name: huggingface}", &format!("oci://{reference}")]
         {

@@ -121,12 +121,15 @@ impl Desk {
         Hub::start_at(host, &self.path("hub"))
     }
 
-    /// An image `base:1` for amd64 and arm64, each with a file that names its architecture.
+    /// An image `base:1` for amd64 and arm64, each with a shell's programs and a file that names its architecture.
     fn push_base(&self, host: &str) -> Result<()> {
         let crane = |words: &str| self.call("crane", words).ok();
+        for program in ["sh", "ls", "ln", "sleep", "cp"] {
+            self.write(&format!("base/bin/{program}"), "")?;
+        }
         for architecture in ["amd64", "arm64"] {
             self.write("base/architecture", architecture)?;
-            self.call("tar", "-C base -cf base.tar architecture").ok()?;
+            self.call("tar", "-C base -cf base.tar architecture bin").ok()?;
             crane(&format!("append -f base.tar -t {host}/base:{architecture}"))?;
             crane(&format!(
                 "mutate {host}/base:{architecture} --set-platform linux/{architecture} --env A=1"

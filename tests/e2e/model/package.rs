@@ -132,6 +132,35 @@ fn a_modelcar_is_a_valid_image_on_the_right_platform_of_its_base() -> Result<()>
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
+fn a_base_has_a_shell_or_an_entrypoint_and_the_printed_pod_suits_it() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    let (host, crane) = (&registry.open, |words: &str| desk.call("crane", words).ok());
+    desk.push_base(host)?;
+    desk.write("hardened/bin/.wh.sh", "")?;
+    desk.call("tar", "-C hardened -cf hardened.tar bin").ok()?;
+    crane(&format!("append -b {host}/base:amd64 -f hardened.tar -t {host}/base:hardened"))?;
+    crane(&format!("mutate {host}/base:hardened --entrypoint /bin/wait -t {host}/base:sidecar"))?;
+    let package = |words: String| desk.package(&format!("{words} --plain-http -o json"));
+    let car = |base: &str| {
+        package(format!(
+            "--from model --format modelcar --base {host}/base:{base} --to {host}/wine:{base}"
+        ))
+    };
+
+    car("hardened").exits(1, "it has no entrypoint and lacks sh, which")?;
+    desk.call("crane", &format!("ls {host}/wine")).exits(1, "NAME_UNKNOWN")?;
+    for (base, way) in [("amd64", "command: [cp,"), ("sidecar", "subPath: models")] {
+        let promoted = || package(format!("--from {host}/wine:{base} --to {host}/live:{base}"));
+        for printed in [car(base).json()?, promoted().json()?] {
+            assert!(printed["pod"].as_str().unwrap().contains(way), "{printed}");
+            assert!(printed["inferenceService"].is_string());
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_same_files_give_one_digest_whatever_their_times_and_their_source() -> Result<()> {
     // Users pin these, so a change takes an entry in the changelog.
     for (format, expected) in [

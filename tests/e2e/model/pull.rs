@@ -138,6 +138,30 @@ fn the_images_of_other_tools_are_pulled_as_a_runtime_would_see_them() -> Result<
     pull("deep/refused").exits(1, r#""../first" is refused"#).map(drop)
 }
 
+#[test]
+fn a_modelkit_in_zstd_gives_its_files_and_what_its_kitfile_says() -> Result<()> {
+    let desk = Desk::new()?;
+    desk.call("tar", "-C model -cf model.tar .").ok()?;
+    // Some tools write several frames.
+    let tar = fs::read(desk.path("model.tar"))?;
+    let frames = tar.chunks(4000).map(|it| zstd::encode_all(it, 0).unwrap());
+    desk.write("layer", Vec::from_iter(frames.flatten()))?;
+    let kitfile = json!({ "package": { "name": "cellar", "license": "MIT" }, "model": { "version": "3", "license": "Apache-2.0" } });
+    desk.write("kitfile", kitfile.to_string())?;
+    let kind = "application/vnd.kitops.modelkit";
+    desk.call("oras", &format!("push --oci-layout kit:1 --config kitfile:{kind}.config.v1+json layer:{kind}.model.v1.tar+zstd")).ok()?;
+
+    desk.model("pull oci:kit:1 --to pulled").ok()?;
+    desk.holds_the_model("pulled")?;
+    desk.package("--from oci:kit:1 --to oci:out --format modelpack").ok()?;
+    let metadata = desk.model("inspect oci:out -o json").json()?["metadata"].take();
+    assert_eq!(
+        [&metadata["name"], &metadata["version"], &metadata["license"]],
+        ["cellar", "3", "Apache-2.0"]
+    );
+    Ok(())
+}
+
 /// The archive has [`super::MODEL`] as picchu packaged it before layers had gzip or a list of files.
 #[test]
 fn images_of_an_earlier_release_are_pulled_and_converted() -> Result<()> {

@@ -1,13 +1,15 @@
-//! Logging in to registries that behave as public ones do.
+//! Registries that behave as public ones do, where docker-registry does not.
 
 use anyhow::Result;
 use axum::{
+    body::Bytes,
     http::StatusCode,
     response::{IntoResponse, Redirect, Response},
 };
 use base64::prelude::*;
-use picchu_tests::{Heard, PASSWORD, StandIn, USER};
-use serde_json::json;
+use picchu::Digest;
+use picchu_tests::{Heard, PASSWORD, Registry, StandIn, USER};
+use serde_json::{Value, json};
 
 use super::Desk;
 
@@ -71,5 +73,64 @@ fn a_login_stays_behind_however_often_a_registry_redirects() -> Result<()> {
     desk.model(&format!("inspect {}/wine:1 --plain-http", registry.address)).exits(2, "404")?;
     let heard = storage.heard();
     assert_eq!(Vec::from_iter(heard.iter().map(|it| it.header("authorization"))), ["", ""]);
+    Ok(())
+}
+
+/// It has the referrers API, with one entry on a page. What it has been sent is its store. For a
+/// missing tag it answers as Artifactory does, and for that of the referrers as GitLab does.
+fn listing_referrers(request: &Heard, before: &[Heard]) -> Response {
+    let sent = || before.iter().filter(|it| it.line.starts_with("PUT")).map(|it| &it.body);
+    let (method, address) = request.line.split_once(' ').unwrap();
+    let (path, query) = address.split_once('?').unwrap_or((address, "0"));
+    let name = &*path.rsplit('/').next().unwrap().replace("sha256-", "sha256:");
+    match method {
+        "POST" => (StatusCode::ACCEPTED, [("location", "/upload")]).into_response(),
+        "PUT" => StatusCode::CREATED.into_response(),
+        _ if name.contains('.') => StatusCode::FORBIDDEN.into_response(),
+        _ if path.contains("/referrers/") => {
+            let refers = |it: &&Bytes| {
+                serde_json::from_slice::<Value>(it).is_ok_and(|it| it["subject"]["digest"] == name)
+            };
+            let page: usize = query.parse().unwrap();
+            let entry = sent().filter(refers).nth(page).map(|it| {
+                json!({ "mediaType": "application/vnd.oci.image.manifest.v1+json", "digest": Digest::of(it).qualified(), "size": it.len() })
+            });
+            let next =
+                entry.as_ref().map(|_| [("link", format!(r#"<{path}?{}>; rel="next""#, page + 1))]);
+            let kind = [("content-type", "application/vnd.oci.image.index.v1+json")];
+            (
+                next,
+                kind,
+                json!({ "schemaVersion": 2, "manifests": Vec::from_iter(entry) }).to_string(),
+            )
+                .into_response()
+        }
+        _ => sent()
+            .find(|it| Digest::of(it).qualified() == name)
+            .cloned()
+            .ok_or(StatusCode::NOT_FOUND)
+            .into_response(),
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn signatures_pass_through_a_registry_that_lists_referrers_itself() -> Result<()> {
+    let (desk, registry, modern) =
+        (Desk::new()?, Registry::start()?, StandIn::start(listing_referrers)?);
+    let package = |from: &str, to: &str| {
+        desk.package(&format!("--from {from} --to {to}:1 --plain-http -o json")).json()
+    };
+    let [first, last] = ["first", "last"].map(|it| format!("{}/{it}", registry.open));
+    package("model", &first)?;
+    for kind in ["dev.sigstore.bundle.v0.3+json", "cncf.notary.signature"] {
+        desk.call("oras", &format!("attach --plain-http --artifact-type application/vnd.{kind} {first}:1 model/README.md")).ok()?;
+    }
+    let between = package(&format!("{first}:1"), &format!("{}/wine", modern.address))?;
+    assert!(!modern.heard().iter().any(|it| it.line.starts_with("PUT /v2/wine/manifests/sha256-")));
+    assert_eq!(package(between["reference"].as_str().unwrap(), &last)?["copiedSignatures"], 2);
+    let found =
+        desk.call("oras", &format!("discover --plain-http --format json {last}:1")).json()?;
+    assert_eq!(found["manifests"].as_array().unwrap().len(), 2);
     Ok(())
 }

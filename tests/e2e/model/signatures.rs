@@ -1,9 +1,11 @@
 //! Signatures, each made by one of picchu and cosign and checked by the other.
 
-use anyhow::Result;
-use picchu_tests::{PASSWORD, Registry};
+use std::fs;
 
-use super::{BARE_CAR, Desk, assert_no_secret};
+use anyhow::{Result, ensure};
+use picchu_tests::{PASSWORD, Registry, wait_for};
+
+use super::{BARE_CAR, Desk, assert_no_secret, legion_zip};
 
 #[test]
 #[ignore = "needs docker-registry"]
@@ -49,4 +51,80 @@ fn picchu_and_cosign_accept_each_others_signatures_and_no_others() -> Result<()>
     pull(image, "theirs").ok()?;
     cosign(&format!("{sign} {host}/live:1")).ok()?;
     pull(&format!("{host}/live:1"), "theirs").ok().map(drop)
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_copy_keeps_both_forms_of_signature_and_those_that_the_destination_has() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    let [staging, live] = ["staging", "live"].map(|it| format!("{}/{it}:1", registry.open));
+    let package = |from: &str, to: &str| {
+        desk.package(&format!("--from {from} --to {to} --plain-http -o json"))
+    };
+    let signers = [
+        ("a", &staging, "true"),
+        ("b", &staging, "false"),
+        ("c", &live, "true"),
+        ("d", &live, "false"),
+    ];
+    for (key, image, is_bundle) in signers {
+        desk.make_key(key)?;
+        let signed = package("model", image).arg(format!("--key={key}.key"));
+        signed.env("COSIGN_PASSWORD", PASSWORD).env("COSIGN_NEW_BUNDLE_FORMAT", is_bundle).ok()?;
+    }
+    desk.call(
+        "oras",
+        &format!("attach --plain-http --artifact-type application/spdx+json {staging} a.pub"),
+    )
+    .ok()?;
+
+    // As across an air gap. The second round finds everything there.
+    for _ in 0..2 {
+        assert_eq!(package(&staging, "oci:carried").json()?["copiedSignatures"], 2);
+        assert_eq!(package("oci:carried", &live).json()?["copiedSignatures"], 2);
+    }
+    for (key, _, is_bundle) in signers {
+        let flags =
+            format!("--key {key}.pub --insecure-ignore-tlog --new-bundle-format={is_bundle}");
+        desk.call("cosign", &format!("verify {flags} {live}")).ok()?;
+    }
+    assert_eq!(package(&live, "oci:counted").json()?["copiedSignatures"], 4);
+    for (name, flag) in [("bare", "--no-signatures"), ("resigned", "--key=c.key")] {
+        let copy = format!("{}/{name}:1", registry.open);
+        package(&staging, &copy).arg(flag).env("COSIGN_PASSWORD", PASSWORD).ok()?;
+        let count = usize::from(name == "resigned");
+        assert_eq!(package(&copy, "oci:counted").json()?["copiedSignatures"], count);
+    }
+    // oras keeps the newer form in a layout, in a way of its own.
+    desk.call("oras", &format!("cp -r --from-plain-http --to-oci-layout {staging} by-oras:1"))
+        .ok()?;
+    assert_eq!(package("oci:by-oras:1", "oci:counted").json()?["copiedSignatures"], 1);
+    let referrers = |image: &str| desk.call("oras", &format!("discover --plain-http {image}")).ok();
+    assert!(referrers(&staging)?.contains("spdx") && !referrers(&live)?.contains("spdx"));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn the_login_and_the_unpacked_model_are_private_and_go_when_picchu_is_killed() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    desk.log_in(&registry.private, PASSWORD)?;
+    desk.write("wine.zip", legion_zip()?)?;
+    desk.write(
+        "bin/cosign",
+        r#"#!/bin/sh
+[ "$1" = sign ] || exit 0
+find tmp/* -maxdepth 1 \( -name config.json -o -name model \) -execdir stat --format %a . \; >modes
+kill -KILL $PPID
+"#,
+    )?;
+    desk.call("chmod", "+x bin/cosign").ok()?;
+    let words =
+        format!("--from wine.zip --to {}/wine --plain-http --key env://KEY", registry.private);
+    desk.package(&words).preferring(desk.path("bin")).run()?;
+    assert_eq!(fs::read_to_string(desk.path("modes"))?, "700\n700\n");
+    wait_for("the folders to go", || {
+        ensure!(fs::read_dir(desk.path("tmp"))?.count() == 0, "some are left");
+        Ok(())
+    })
 }

@@ -29,7 +29,7 @@ const SOURCES: &str = "A folder, a .zip, one file, hf://ORG/MODEL[@REVISION], oc
 ///
 /// The same files always give the same digest. The last line on standard output is the reference
 /// with that digest. Hidden files are left out, since they may hold credentials. An image in --from
-/// is copied as it is, unless a flag changes it.
+/// is copied as it is, with its signatures, unless a flag changes it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     kubectl picchu model package --from ./wine --to example.org/models/wine:1.0\n  \
@@ -62,14 +62,10 @@ pub(in crate::cli) struct PackageCommand {
     /// Sign the image before it gets its tag. It is cosign's private key, or a URI that cosign takes
     #[arg(long, value_name = "FILE")]
     key: Option<String>,
-    /// Refuse an image in --from that this public key has not signed
-    #[arg(long, value_name = "FILE")]
-    from_key: Option<String>,
     #[command(flatten)]
     registry: RegistryArgs,
-    /// Reach the registry in --from without TLS
-    #[arg(long)]
-    from_plain_http: bool,
+    #[command(flatten)]
+    image: SourceImageArgs,
     /// In a folder, package what a link points to
     #[arg(long)]
     follow_links: bool,
@@ -88,6 +84,20 @@ pub(in crate::cli) struct PackageCommand {
     /// Print a document instead of the reference
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<terminal::DocumentFormat>,
+}
+
+/// For an image in `--from`.
+#[derive(clap::Args)]
+struct SourceImageArgs {
+    /// Refuse an image in --from that this public key has not signed
+    #[arg(long, value_name = "FILE")]
+    from_key: Option<String>,
+    /// Reach the registry in --from without TLS
+    #[arg(long)]
+    from_plain_http: bool,
+    /// Copy an image without its signatures. With --key too, they stay behind
+    #[arg(long)]
+    no_signatures: bool,
 }
 
 impl PackageCommand {
@@ -118,7 +128,7 @@ impl PackageCommand {
     ) -> Result<Option<Packaged>> {
         let (source, address) = (ModelSource::parse(&self.from)?, &to.location.address);
         ensure!(
-            self.from_key.is_none(),
+            self.image.from_key.is_none(),
             "--from-key is for an image in --from, and this is none; remove it"
         );
         if let (ModelSource::Local(model), ImageAddress::Layout { folder, .. }) = (&source, address)
@@ -140,15 +150,17 @@ impl PackageCommand {
         progress: &MultiProgress,
     ) -> Result<Option<Packaged>> {
         let is_meant = is_loopback(&address) || shares_tls(&address, &to.location.address);
-        let plain_http = self.from_plain_http || (self.registry.plain_http && is_meant);
+        let plain_http = self.image.from_plain_http || (self.registry.plain_http && is_meant);
         let access = RegistryAccess::of_source(plain_http, self.registry.authorities()?);
-        let key = public_key(self.from_key.as_deref(), "--from-key")?;
+        let key = public_key(self.image.from_key.as_deref(), "--from-key")?;
         let image =
             StoredModel::open(&ImageLocation { address, access }, None, key.as_ref()).await?;
         let is_copy =
             self.format.is_none_or(|it| Some(it) == image.format) && !self.changes_an_image();
         if is_copy && !self.dry_run {
-            return to.promote(&image, progress).await.map(Some);
+            // An older signature can hide a new one from cosign, or hold the immutable tag that it needs.
+            let keeps_signatures = !self.image.no_signatures && to.key.is_none();
+            return to.promote(&image, keeps_signatures, progress).await.map(Some);
         }
         let options = (!is_copy)
             .then(|| self.image_options(Some(&image), &to.location.address))

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use picchu::counted;
 use serde::Serialize;
 
 use crate::{
@@ -64,7 +65,9 @@ pub(super) fn list(
 }
 
 pub(super) fn announce(
-    Packaged { image, reference, size, written, signed, left_out, usage, .. }: &Packaged,
+    Packaged {
+        image, reference, size, written, signed, copied_signatures, left_out, usage, ..
+    }: &Packaged,
 ) {
     if let Some(usage) = usage {
         let examples = [
@@ -82,6 +85,12 @@ pub(super) fn announce(
     if unasked.len() > MOST_NAMED {
         let more = unasked.len() - MOST_NAMED;
         terminal::progress(&format!("left out: {more} more, which --dry-run lists"));
+    }
+    if let Some(count) = copied_signatures {
+        terminal::progress(&format!(
+            "{} found and copied",
+            counted(*count, "signature", "signatures")
+        ));
     }
     let done = if *signed { "packaged and signed" } else { "packaged" };
     let (size, written) = (HumanBytes(*size), HumanBytes(*written));

@@ -12,7 +12,7 @@ use url::Url;
 use super::{Credentials, error::ChartError};
 use crate::{
     cosign::RegistryFlags,
-    helm::process_runner::{self, ProcessRunner},
+    process_runner::{self, ProcessRunner},
 };
 
 const TIME_LIMIT: Duration = Duration::from_mins(2);
@@ -104,12 +104,7 @@ impl TrustedKeys {
             if output.succeeded {
                 return Ok(());
             }
-            complaint = output
-                .err
-                .lines()
-                .find_map(|it| it.strip_prefix("Error: "))
-                .unwrap_or(&output.err)
-                .into();
+            complaint = output.complaint().into();
         }
         Err(ChartError::Unsigned(complaint))
     }

@@ -3,15 +3,21 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
+use indicatif::MultiProgress;
 use oci_client::manifest::{
     IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE,
     IMAGE_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_MEDIA_TYPE, OciDescriptor,
 };
-use picchu::{Digest, null::or_default};
+use picchu::{
+    Digest, listed,
+    model::{ImageKind, NO_BASE},
+    null::or_default,
+};
+use picchu_engine::Refusal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Platform;
+use super::{Platform, shell::missing_programs};
 use crate::{
     model::store::{ImageLocation, ImageStore},
     registry::Manifest,
@@ -19,14 +25,14 @@ use crate::{
 
 /// An image's config. What picchu does not change is kept whole.
 #[derive(Clone, Deserialize, Serialize)]
-pub(super) struct ImageConfig {
+pub(in crate::model) struct ImageConfig {
     #[serde(flatten)]
     pub platform: Platform,
-    pub rootfs: RootFs,
+    pub(super) rootfs: RootFs,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
     #[serde(default, deserialize_with = "or_default")]
-    pub config: ContainerConfig,
+    pub(super) config: ContainerConfig,
     #[serde(flatten)]
     pub others: BTreeMap<String, Value>,
 }
@@ -51,6 +57,19 @@ pub(super) struct RootFs {
     pub diff_ids: Vec<String>,
 }
 
+impl ImageConfig {
+    /// For a base, or an image that has one.
+    pub(in crate::model) fn kind(&self) -> ImageKind {
+        let entrypoint = self.config.others.get("Entrypoint").and_then(Value::as_array);
+        // Docker and containerd take `[""]` for none.
+        if entrypoint.is_some_and(|it| it.iter().any(|it| it != "")) {
+            ImageKind::WithEntrypoint
+        } else {
+            ImageKind::WithShell
+        }
+    }
+}
+
 /// What it is, for one platform.
 pub(in crate::model) struct BaseImage {
     pub store: Arc<ImageStore>,
@@ -65,13 +84,36 @@ impl BaseImage {
     pub(in crate::model) async fn read(
         base: &ImageLocation,
         platforms: &[Platform],
+        progress: &MultiProgress,
     ) -> Result<Vec<Self>> {
         let store = base.open_for_pull().await?;
         let (top, mut images) = (store.manifest(base.address.name()).await?, vec![]);
         for platform in platforms {
-            images.push(Self::of(store.clone(), &top, platform).await?);
+            let image = Self::of(store.clone(), &top, platform).await?;
+            image.check_shell(progress).await?;
+            images.push(image);
         }
         Ok(images)
+    }
+
+    pub(in crate::model) fn kind(&self) -> ImageKind {
+        self.config.kind()
+    }
+
+    /// KServe gives its command to an entrypoint as arguments, and some bases have one in place of a shell.
+    async fn check_shell(&self, progress: &MultiProgress) -> Result<()> {
+        if self.kind() == ImageKind::WithEntrypoint {
+            return Ok(());
+        }
+        let missing = missing_programs(&self.store, &self.layers, progress).await?;
+        ensure!(
+            missing.is_empty(),
+            Refusal(format!(
+                "it has no entrypoint and lacks {}, which KServe or an init container needs; use busybox:1.37, or {NO_BASE} for an image volume",
+                listed(missing)
+            ))
+        );
+        Ok(())
     }
 
     async fn of(store: Arc<ImageStore>, top: &Manifest, platform: &Platform) -> Result<Self> {

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
+use oci_client::manifest::{ImageIndexEntry, OCI_IMAGE_INDEX_MEDIA_TYPE};
 use picchu::{Digest, listed_briefly};
 use picchu_engine::Refusal;
 use serde::{Deserialize, Serialize};
@@ -150,17 +150,31 @@ impl OciLayout {
         Ok(entries.iter().filter_map(|it| Some(it["annotations"][TAG].as_str()?.into())).collect())
     }
 
+    /// oras and Notation keep referrers among these.
+    pub(super) fn untagged(&self) -> Result<Vec<ImageIndexEntry>> {
+        let entries = self.index()?.manifests.unwrap_or_default().into_iter();
+        let untagged = entries.filter(|it| it["annotations"][TAG].is_null());
+        Ok(untagged.filter_map(|it| serde_json::from_value(it).ok()).collect())
+    }
+
     pub(super) fn manifest(&self, name: &str) -> Result<Manifest> {
+        self.find_manifest(name)?.with_context(|| {
+            let tags = listed_briefly(self.tags().unwrap_or_default());
+            let what = if name.contains(':') { "manifest" } else { "tag" };
+            format!("the layout has no {what} {name}; it has [{tags}]")
+        })
+    }
+
+    pub(super) fn find_manifest(&self, name: &str) -> Result<Option<Manifest>> {
         let entries = self.index()?.manifests.unwrap_or_default();
         let tagged = entries.iter().find(|it| it["annotations"][TAG] == name);
         let digest = tagged.and_then(|it| it["digest"].as_str()).unwrap_or(name).parse().ok();
-        let digest: Digest = digest.with_context(|| {
-            let tags = listed_briefly(self.tags().unwrap_or_default());
-            format!("the layout has no tag {name}; it has [{tags}]")
-        })?;
+        let Some(digest) = digest.filter(|it| tagged.is_some() || self.place(*it).exists()) else {
+            return Ok(None);
+        };
         let bytes =
             File::open(self.place(digest)).and_then(|it| read_within(it, Manifest::LARGEST >> 20));
-        Ok(Manifest::parse(bytes.context("cannot read the manifest")?, &digest.qualified())?)
+        Ok(Some(Manifest::parse(bytes.context("cannot read the manifest")?, &digest.qualified())?))
     }
 
     pub(super) fn open_blob(

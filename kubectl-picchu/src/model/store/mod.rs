@@ -4,6 +4,7 @@ mod access;
 mod address;
 mod ecr;
 mod layout;
+mod referrers;
 mod registry;
 mod stored_login;
 
@@ -80,6 +81,14 @@ impl ImageStore {
         match self {
             Self::Registry(registry) => registry.manifest(name).await,
             Self::Layout(layout) => layout.manifest(name),
+        }
+    }
+
+    /// The same, if it may be absent.
+    pub(super) async fn find_manifest(&self, name: &str) -> Result<Option<Manifest>> {
+        match self {
+            Self::Registry(registry) => registry.find_manifest(name).await,
+            Self::Layout(layout) => layout.find_manifest(name),
         }
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
-use oci_client::Reference;
+use oci_client::{Reference, manifest::ImageIndexEntry};
 use picchu::Digest;
 use picchu_engine::Refusal;
 
@@ -96,6 +96,20 @@ impl ModelRepository {
 
     pub(super) async fn manifest(&self, name: &str) -> Result<Manifest> {
         self.explained(self.repository.manifest(name).await)
+    }
+
+    /// Artifactory can be set to answer 403 for what it does not have.
+    pub(super) async fn find_manifest(&self, name: &str) -> Result<Option<Manifest>> {
+        match self.repository.manifest(name).await {
+            Err(error) if error.status().is_some_and(|it| matches!(it.as_u16(), 403 | 404)) => {
+                Ok(None)
+            }
+            answer => self.explained(answer).map(Some),
+        }
+    }
+
+    pub(super) async fn referrers(&self, subject: Digest) -> Result<Option<Vec<ImageIndexEntry>>> {
+        self.explained(self.repository.referrers(subject).await)
     }
 
     pub(super) fn open_blob(self: Arc<Self>, blob: BlobId, part: Range<u64>) -> impl Read {

@@ -1,24 +1,20 @@
 //! The files in one layer of an image that anyone may have made.
 
-use std::{
-    cell::Cell,
-    fs::File,
-    io::{self, BufReader, Read},
-    path::Path,
-    sync::Arc,
-};
+use std::{fs::File, io, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail};
-use flate2::bufread::MultiGzDecoder;
-use indicatif::{HumanBytes, ProgressBar};
+use indicatif::ProgressBar;
 use oci_client::manifest::{
     IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, OciDescriptor, OciImageManifest,
 };
 use picchu::model::{ModelFormat, ModelPath};
 use picchu_engine::Refusal;
-use tar::{Archive, EntryType};
+use tar::EntryType;
 
-use super::overlay::Entry;
+use super::{
+    archive::{Compression, Member, read_archive},
+    overlay::Entry,
+};
 use crate::model::{
     content::{BlobId, Content, ContentHash, Location, ModelFile},
     hashing::Hashing,
@@ -26,7 +22,7 @@ use crate::model::{
     source::{MOST_ENTRIES, refuse, too_many, unpacked_limit},
     store::ImageStore,
     tar_layer::ListedFile,
-    transfer::{CHUNK, copy, from_io},
+    transfer::{copy, from_io},
 };
 
 /// ModelPack, its drafts and KitOps. The end of a layer's type says how it is packed.
@@ -37,8 +33,6 @@ const MODEL_TYPES: [&str; 3] = [
 ];
 
 const DRAFT_PATH: &str = "org.cnai.model.filepath";
-/// What may lie between two files of a tar. The library holds a long name in memory.
-const LARGEST_HEADERS: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(in crate::model) struct StoredLayer {
@@ -47,16 +41,9 @@ pub(in crate::model) struct StoredLayer {
     pub listed: Option<Vec<ModelFile>>,
     /// Whether `oras pull` writes its files.
     pub(super) suits_oras: bool,
-    packing: Packing,
+    /// `None` unless it is a tar.
+    compression: Option<Compression>,
     is_in_image: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Packing {
-    Raw,
-    Tar,
-    TarGzip,
-    TarZstd,
 }
 
 pub(super) fn format_of(manifest: &OciImageManifest) -> Option<ModelFormat> {
@@ -88,12 +75,9 @@ impl StoredLayer {
         let (kind, id) = (&*layer.media_type, BlobId::try_from(layer)?);
         // oras calls any file a tar, and marks those that are.
         let is_typed = is_in_image || MODEL_TYPES.iter().any(|it| kind.starts_with(it));
-        let packing = match kind.rsplit(['.', '+']).next() {
-            _ if annotation(ORAS_UNPACK).is_some_and(|it| it == "true") => Packing::TarGzip,
-            Some("tar") if is_typed => Packing::Tar,
-            Some("gzip") if is_typed => Packing::TarGzip,
-            Some("zstd") if is_typed => Packing::TarZstd,
-            _ => Packing::Raw,
+        let compression = match annotation(ORAS_UNPACK) {
+            Some(it) if it == "true" => Some(Compression::Gzip),
+            _ => Compression::of_tar(kind).filter(|_| is_typed),
         };
         let blob = Content::of_blob(store, id);
         let inside = |ListedFile { path, size, digest, offset }| {
@@ -102,86 +86,67 @@ impl StoredLayer {
             let content = Content { size, hash: Some(ContentHash::Sha256(hash)), location };
             Ok(ModelFile { path: plain_path(&path)?, content })
         };
-        let listed = match (packing, [PATH, DRAFT_PATH, TITLE].into_iter().find_map(annotation)) {
-            (Packing::Raw, Some(name)) => {
+        let listed = match (compression, [PATH, DRAFT_PATH, TITLE].into_iter().find_map(annotation))
+        {
+            (None, Some(name)) => {
                 Some(vec![ModelFile { path: plain_path(name)?, content: blob.clone() }])
             }
-            (Packing::Raw, None) => {
+            (None, None) => {
                 bail!(Refusal(format!(
                     "it is no model: a layer of the type {kind:.100} names no file"
                 )))
             }
-            (Packing::TarGzip, _) => listed_files(layer)
+            (Some(Compression::Gzip), _) => listed_files(layer)
                 .map(|it| it.into_iter().map(inside).collect::<Result<_>>())
                 .transpose()?,
-            (Packing::Tar | Packing::TarZstd, _) => None,
+            (Some(Compression::None | Compression::Zstd), _) => None,
         };
-        let is_as_oras_has_it = packing == Packing::Raw || annotation(ORAS_UNPACK).is_some();
+        let is_as_oras_has_it = compression.is_none() || annotation(ORAS_UNPACK).is_some();
         let suits_oras = is_as_oras_has_it && annotation(TITLE).is_some();
-        Ok(Self { blob, listed, suits_oras, packing, is_in_image })
+        Ok(Self { blob, listed, suits_oras, compression, is_in_image })
     }
 
     pub(super) fn is_archive(&self) -> bool {
-        self.packing != Packing::Raw
+        self.compression.is_some()
     }
 
-    /// Reads an archive to its end, so that its digest is checked. It blocks.
+    /// For an archive. It blocks.
     pub(super) fn unpack(&self, scratch: Option<&Path>, bar: &ProgressBar) -> Result<Vec<Entry>> {
-        if self.packing == Packing::TarZstd {
-            bail!(
-                "picchu does not read zstd; push the model again with gzip, or with no compression"
-            );
-        }
-        let mut blob =
-            BufReader::with_capacity(CHUNK, bar.wrap_read(self.blob.open().map_err(from_io)?));
-        let entries = match self.packing {
-            Packing::TarGzip => self.read_entries(MultiGzDecoder::new(&mut blob), scratch),
-            _ => self.read_entries(&mut blob, scratch),
-        };
-        // If a changed byte has made the archive unreadable, the digest says so best.
-        if !entries.as_ref().is_err_and(anyhow::Error::is::<Refusal>) {
-            copy(blob, io::sink()).map_err(from_io)?;
-        }
-        entries
+        let (compression, mut entries) = (self.compression.unwrap_or(Compression::None), vec![]);
+        read_archive(
+            &self.blob,
+            compression,
+            unpacked_limit(self.blob.size),
+            bar,
+            |name, member| {
+                entries.extend(self.entry(name, member, scratch)?);
+                if entries.len() > MOST_ENTRIES { Err(too_many()) } else { Ok(()) }
+            },
+        )?;
+        Ok(entries)
     }
 
-    fn read_entries(&self, tar: impl Read, scratch: Option<&Path>) -> Result<Vec<Entry>> {
-        let (limit, end) = (unpacked_limit(self.blob.size), &Cell::new(LARGEST_HEADERS));
-        let (mut archive, mut entries) = (Archive::new(Bounded { tar, position: 0, end }), vec![]);
-        for member in archive.entries()? {
-            let member = member.map_err(from_io)?;
-            let name = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-            let reach = member.raw_file_position().saturating_add(member.size());
-            if reach > limit {
-                let why =
-                    format!("with it the layer unpacks past the limit of {}", HumanBytes(limit));
-                return Err(refuse(&name, &why));
-            }
-            end.set(reach.saturating_add(LARGEST_HEADERS));
-            let Some(path) = self.path_in_model(&name)? else { continue };
-            let deletion = Entry::of_whiteout(&path).filter(|_| self.is_in_image);
-            entries.push(match (deletion, member.header().entry_type()) {
-                (Some(deletion), _) => deletion,
-                (_, EntryType::Directory | EntryType::XGlobalHeader) => continue,
-                _ if name.contains(char::REPLACEMENT_CHARACTER) => {
-                    return Err(refuse(&name, "its name is not UTF-8"));
-                }
-                (_, EntryType::Regular | EntryType::Continuous) => {
-                    let content = keep(member, scratch).with_context(|| path.to_string())?;
-                    Entry::File(ModelFile { path, content })
-                }
-                _ => {
-                    return Err(refuse(
-                        &name,
-                        "it is a link or a device, and picchu writes only files",
-                    ));
-                }
-            });
-            if entries.len() > MOST_ENTRIES {
-                return Err(too_many());
-            }
+    fn entry(
+        &self,
+        name: &str,
+        member: Member<'_, '_>,
+        scratch: Option<&Path>,
+    ) -> Result<Option<Entry>> {
+        let Some(path) = self.path_in_model(name)? else { return Ok(None) };
+        if let Some(deletion) = Entry::of_whiteout(&path).filter(|_| self.is_in_image) {
+            return Ok(Some(deletion));
         }
-        Ok(entries)
+        match member.header().entry_type() {
+            EntryType::Directory | EntryType::XGlobalHeader => Ok(None),
+            _ if name.contains(char::REPLACEMENT_CHARACTER) => {
+                Err(refuse(name, "its name is not UTF-8"))
+            }
+            EntryType::Regular | EntryType::Continuous => {
+                let content = keep(member, scratch).with_context(|| path.to_string())?;
+                Ok(Some(Entry::File(ModelFile { path, content })))
+            }
+            _ => Err(refuse(name, "it is a link or a device, and picchu writes only files")),
+        }
     }
 
     /// `None` for the model's own folder, and for what an image has outside it.
@@ -203,26 +168,8 @@ impl StoredLayer {
     }
 }
 
-/// Fails at `end`, which its user moves on.
-struct Bounded<'a, R> {
-    tar: R,
-    position: u64,
-    end: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Bounded<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.position >= self.end.get() {
-            return Err(io::Error::other(Refusal(
-                "a name in it is larger than the limit of 1 MiB".into(),
-            )));
-        }
-        self.tar.read(buffer).inspect(|count| self.position += *count as u64)
-    }
-}
-
 /// Hashes a file, and writes it into `scratch`.
-fn keep(member: tar::Entry<'_, impl Read>, scratch: Option<&Path>) -> Result<Content> {
+fn keep(member: Member<'_, '_>, scratch: Option<&Path>) -> Result<Content> {
     let (stated, mut reader) = (member.size(), Hashing::new(member));
     let location = if let Some(folder) = scratch {
         let (file, path) =

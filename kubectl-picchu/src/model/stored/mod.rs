@@ -1,6 +1,8 @@
 //! A model that has been pushed, by picchu or by another tool.
 
+mod archive;
 mod layer;
+mod modelkit;
 mod overlay;
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
@@ -8,19 +10,20 @@ use std::{collections::BTreeSet, path::Path, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use indicatif::MultiProgress;
-use picchu::model::{ModelFormat, ModelMetadata};
+use picchu::model::{ImageKind, MetadataField, ModelFormat, ModelMetadata};
 use picchu_engine::Refusal;
 
 use self::overlay::{Entry, overlay};
 use super::{
     content::ModelFile,
-    image::{Platform, stated_in},
+    image::{ImageConfig, Platform, stated_in},
     signature::CosignKey,
     store::{ImageLocation, ImageStore},
     transfer::{AT_ONCE, meter},
 };
 use crate::registry::Manifest;
 
+pub(super) use archive::{Compression, read_archive};
 pub(super) use layer::StoredLayer;
 
 pub(crate) struct StoredModel {
@@ -34,6 +37,8 @@ pub(crate) struct StoredModel {
     pub(super) store: Arc<ImageStore>,
     /// What the address names. Everything else is found from here by digests.
     pub(super) top: Manifest,
+    /// `None` if picchu's example of a Pod would not get its files.
+    pub(super) kind: Option<ImageKind>,
     layers: Vec<StoredLayer>,
 }
 
@@ -67,14 +72,27 @@ impl StoredModel {
             (StoredLayer::all_of(&manifest, &store)?, store.config(&manifest).await?);
         let (format, mut platforms) = (layer::format_of(&manifest), Platform::all_in(&top));
         let mut metadata = ModelMetadata(manifest.annotations.unwrap_or_default());
-        match format {
-            Some(ModelFormat::ModelPack) => metadata = metadata.or(&stated_in(&config)),
-            Some(ModelFormat::ModelCar) if platforms.is_empty() => {
-                platforms.extend(serde_json::from_slice(&config).ok());
+        let kind = match format {
+            Some(ModelFormat::ModelPack) => {
+                metadata = metadata.or(&stated_in(&config));
+                layers.iter().all(|it| it.suits_oras).then_some(ImageKind::Artifact)
             }
-            _ => {}
-        }
-        Ok(Self { reference, format, platforms, metadata, store, top, layers })
+            Some(ModelFormat::ModelCar) => {
+                let config = serde_json::from_slice::<ImageConfig>(&config).ok();
+                if platforms.is_empty() {
+                    platforms.extend(config.as_ref().map(|it| it.platform.clone()));
+                }
+                let based = config.filter(|_| metadata.get(MetadataField::Base).is_some());
+                Some(based.map_or(ImageKind::Bare, |it| it.kind()))
+            }
+            None => {
+                if manifest.config.media_type == modelkit::CONFIG {
+                    metadata = metadata.or(&modelkit::stated_in(&config));
+                }
+                None
+            }
+        };
+        Ok(Self { reference, format, platforms, metadata, store, top, kind, layers })
     }
 
     /// The image of an index that stands for `wanted`, or for all if it has none of those. They
@@ -112,12 +130,6 @@ impl StoredModel {
 
     pub(crate) fn digest(&self) -> picchu::Digest {
         self.top.digest
-    }
-
-    /// Its format, if picchu's example of a Pod for that format would get its files.
-    pub(super) fn usable_format(&self) -> Option<ModelFormat> {
-        self.format
-            .filter(|it| *it == ModelFormat::ModelCar || self.layers.iter().all(|it| it.suits_oras))
     }
 
     pub(crate) async fn sign(&self, key: &CosignKey) -> Result<()> {

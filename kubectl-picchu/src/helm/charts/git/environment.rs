@@ -4,8 +4,8 @@ use std::io;
 
 use picchu::helm::{GitRemote, GitTransport};
 
-use crate::helm::{
-    charts::{Credentials, credentials::SourceLogin},
+use crate::{
+    helm::charts::{Credentials, credentials::SourceLogin},
     process_runner::ProcessRunner,
 };
 

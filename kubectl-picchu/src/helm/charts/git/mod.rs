@@ -14,7 +14,7 @@ use picchu::helm::{GitRef, GitRemote};
 
 use self::environment::GitEnvironment;
 use super::{Credentials, error::ChartError, hosts::LONGEST_EXCHANGE};
-use crate::helm::process_runner::{self, ProcessOutput, ProcessRunner};
+use crate::process_runner::{self, ProcessOutput, ProcessRunner};
 
 /// These belong to git's installation, and not to the caller's identity.
 const INHERITED: [&str; 3] = ["GIT_EXEC_PATH", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];

@@ -1,4 +1,4 @@
-//! Running helm and git, so that neither they nor their credentials outlive picchu.
+//! Running helm, git and cosign, so that neither they nor their credentials outlive picchu.
 
 use std::{
     fs::File,
@@ -15,64 +15,73 @@ use tokio::{
     time::timeout,
 };
 
+use crate::private_folder::PrivateFolder;
+
 /// How long a program has to record that it was stopped.
 const GRACE: Duration = Duration::from_secs(10);
 
 const LARGEST_OUTPUT_MIB: u64 = 64;
 
 /// A private folder, and the programs that work in it.
-pub(super) struct ProcessRunner {
-    folder: TempDir,
+pub(crate) struct ProcessRunner {
+    folder: PrivateFolder,
     #[cfg(unix)]
-    watchdog: Child,
+    process_group: Option<i32>,
 }
 
 /// What a program said.
-pub(super) struct ProcessOutput {
+pub(crate) struct ProcessOutput {
     pub succeeded: bool,
     pub out: Vec<u8>,
     pub err: String,
 }
 
+impl ProcessOutput {
+    /// The line in which helm or cosign says why it has failed, without their warnings.
+    pub(crate) fn complaint(&self) -> &str {
+        let error = self.err.lines().find_map(|it| it.strip_prefix("Error: "));
+        error.or(self.err.lines().last()).unwrap_or("it ended without a word")
+    }
+}
+
 impl ProcessRunner {
-    /// picchu may be killed outright. A shell then sees its input end, stops the programs of its process
-    /// group, and removes the folder.
-    #[cfg(unix)]
-    pub(super) fn open() -> io::Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-        const WATCH: &str = r#"trap '' TERM HUP; read -r _; kill -TERM 0; rm -rf -- "$0""#;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("picchu-").permissions(private).tempdir()?;
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", WATCH]).arg(folder.path()).process_group(0);
-        let watchdog =
-            shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Self { folder, watchdog })
+    pub(crate) fn open() -> io::Result<Self> {
+        let folder = PrivateFolder::new()?;
+        Ok(Self {
+            #[cfg(unix)]
+            process_group: Some(folder.process_group().unwrap_or(0)),
+            folder,
+        })
     }
 
-    #[cfg(not(unix))]
-    pub(super) fn open() -> io::Result<Self> {
-        Ok(Self { folder: TempDir::with_prefix("picchu-")? })
+    /// Its programs stay in picchu's process group, so they may ask something on the terminal. If
+    /// picchu is killed outright, they go on without their folder.
+    pub(crate) fn in_foreground() -> io::Result<Self> {
+        Ok(Self {
+            folder: PrivateFolder::new()?,
+            #[cfg(unix)]
+            process_group: None,
+        })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.folder.path()
     }
 
     /// A folder for one job.
-    pub(super) fn scratch_folder(&self) -> io::Result<TempDir> {
+    pub(crate) fn scratch_folder(&self) -> io::Result<TempDir> {
         TempDir::new_in(self.path())
     }
 
     /// Writes a file that only this user can read, as ssh and helm demand of credentials.
-    pub(super) fn keep(&self, content: &[u8]) -> io::Result<PathBuf> {
+    pub(crate) fn keep(&self, content: &[u8]) -> io::Result<PathBuf> {
         let (mut file, path) = tempfile::NamedTempFile::new_in(self.path())?.keep()?;
         file.write_all(content).map(|()| path)
     }
 
     /// Output goes to unnamed files. A pipe would kill a program that has yet to record its failure,
     /// once picchu is gone.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &self,
         command: &mut Command,
         input: &[u8],
@@ -81,7 +90,9 @@ impl ProcessRunner {
         let (out, err) = (tempfile::tempfile_in(self.path())?, tempfile::tempfile_in(self.path())?);
         command.stdin(Stdio::piped()).stdout(out.try_clone()?).stderr(err.try_clone()?);
         #[cfg(unix)]
-        command.process_group(self.watchdog.id().and_then(|id| id.try_into().ok()).unwrap_or(0));
+        if let Some(group) = self.process_group {
+            command.process_group(group);
+        }
         let mut running = RunningProcess(command.spawn()?);
         let work = async {
             if let Some(mut stdin) = running.0.stdin.take() {
@@ -133,7 +144,7 @@ impl Drop for RunningProcess {
 }
 
 /// A command that inherits no variable whose name starts with `prefix`, other than the `spared`.
-pub(super) fn command(program: impl AsRef<Path>, prefix: &str, spared: &[&str]) -> Command {
+pub(crate) fn command(program: impl AsRef<Path>, prefix: &str, spared: &[&str]) -> Command {
     let mut command = Command::new(program.as_ref());
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
         if name.starts_with(prefix) && !spared.contains(&&*name) {
