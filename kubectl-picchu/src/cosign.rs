@@ -1,9 +1,10 @@
-//! Telling cosign how picchu reaches a registry.
+//! Telling cosign how picchu reaches a registry, and reading its answer.
 
 use std::{collections::BTreeMap, fs, io, path::Path};
 
 use base64::prelude::*;
 use picchu::docker_config::RegistryLogin;
+use serde::Deserialize;
 use serde_json::json;
 use tokio::process::Command;
 
@@ -38,4 +39,23 @@ impl RegistryFlags<'_> {
         }
         Ok(())
     }
+}
+
+/// One thing that the key has signed.
+#[derive(Deserialize)]
+struct Verified {
+    critical: Claim,
+}
+
+#[derive(Deserialize)]
+struct Claim {
+    r#type: String,
+}
+
+/// Reads what `cosign verify --output=json` has printed. cosign 3.0 also accepts any attestation,
+/// such as that of a failed scan. The type of an attestation is a URI.
+pub(crate) fn has_signature(printed: &[u8]) -> bool {
+    let all: Vec<Verified> = serde_json::from_slice(printed).unwrap_or_default();
+    let mut types = all.iter().map(|it| &it.critical.r#type);
+    types.any(|it| it == "https://sigstore.dev/cosign/sign/v1" || !it.contains(':'))
 }

@@ -15,7 +15,7 @@ use super::{
     content::{Location, ModelFile},
     description::{PushedFile, describe},
     image::{self, BaseImage, ImageOptions, Layer},
-    promotion::ImageCopier,
+    promotion::{ImageCopier, SignatureCounts},
     signature::CosignKey,
     source::{LeftOut, ModelFiles},
     store::{ImageLocation, ImageStore},
@@ -48,7 +48,7 @@ pub(crate) struct Packaged {
     pub signed: bool,
     /// For a copy that was to keep its signatures.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub copied_signatures: Option<usize>,
+    pub signatures: Option<SignatureCounts>,
     /// The files and folders of the source that it does not hold.
     pub left_out: Vec<LeftOut>,
     /// For an image in a registry.
@@ -77,12 +77,14 @@ impl Destination {
         let uploader = self.open(progress).await?;
         let files = files.await?;
         let layers = image::layers(options, &files)?;
+        bases.iter().try_for_each(|it| it.check_room_for(&files.all))?;
         let write = async {
             let built = build(&files, layers, options, &bases, &uploader).await?;
             for part in &built.parts {
                 uploader.store.put_manifest(part, None).await?;
             }
-            self.publish(&uploader.store, &built.top).await.map(|()| built)
+            self.sign(&uploader.store, &built.top).await?;
+            self.tag(&uploader.store, &built.top).await.map(|()| built)
         };
         let Built { top, metadata, .. } = write.await.with_context(|| self.failure())?;
         let kind = match options.format {
@@ -106,21 +108,23 @@ impl Destination {
         let write = async {
             let from = &model.store;
             let digests = ImageCopier { from, to: &uploader }.copy_image(&model.top).await?;
-            let count =
+            // The new signature comes first, so that its form decides which others would hide it.
+            self.sign(&uploader.store, &model.top).await?;
+            let counts =
                 if keeps_signatures {
-                    let count = ImageCopier { from, to: &apart }.copy_signatures(&digests).await;
-                    Some(count.context(
+                    let counts = ImageCopier { from, to: &apart }.copy_signatures(&digests).await;
+                    Some(counts.context(
                         "cannot copy its signatures, which --no-signatures leaves behind",
                     )?)
                 } else {
                     None
                 };
-            self.publish(&uploader.store, &model.top).await.map(|()| count)
+            self.tag(&uploader.store, &model.top).await.map(|()| counts)
         };
-        let copied_signatures = write.await.with_context(|| self.failure())?;
+        let signatures = write.await.with_context(|| self.failure())?;
         let packaged =
             self.report(model.top.digest, &uploader, model.kind.map(|it| (it, &model.metadata)));
-        Ok(Packaged { copied_signatures, ..packaged })
+        Ok(Packaged { signatures, ..packaged })
     }
 
     /// What an earlier run has pushed, if the tag names exactly these files. It writes nothing.
@@ -151,12 +155,14 @@ impl Destination {
         Ok(Uploader::new(store, self.location.address.name(), progress))
     }
 
+    async fn sign(&self, store: &ImageStore, top: &Manifest) -> Result<()> {
+        let Some(key) = &self.key else { return Ok(()) };
+        store.put_manifest(top, None).await?;
+        key.sign(store, top.digest).await
+    }
+
     /// The tag comes last, so that it never names something incomplete or not yet signed.
-    async fn publish(&self, store: &ImageStore, top: &Manifest) -> Result<()> {
-        if let Some(key) = &self.key {
-            store.put_manifest(top, None).await?;
-            key.sign(store, top.digest).await?;
-        }
+    async fn tag(&self, store: &ImageStore, top: &Manifest) -> Result<()> {
         store.put_manifest(top, Some(self.location.address.name())).await
     }
 
@@ -184,7 +190,7 @@ impl Destination {
             size,
             written,
             signed,
-            copied_signatures: None,
+            signatures: None,
             left_out: vec![],
             usage,
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use oci_client::manifest::{
-    ImageIndexEntry, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageIndex, OciManifest,
+    ImageIndexEntry, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageIndex,
+    OciImageManifest, OciManifest,
 };
 use picchu::Digest;
 
@@ -46,6 +47,13 @@ impl Manifest {
         }))
     }
 
+    pub(crate) fn image(&self) -> Result<&OciImageManifest, ManifestError> {
+        match &self.content {
+            OciManifest::Image(image) => Ok(image),
+            OciManifest::ImageIndex(_) => Err(ManifestError::NoImage(self.digest)),
+        }
+    }
+
     pub(crate) fn index_entry(&self) -> ImageIndexEntry {
         ImageIndexEntry {
             media_type: self.media_type().into(),
@@ -73,4 +81,6 @@ pub(crate) enum ManifestError {
     Changed(String),
     #[error("it is no manifest")]
     Malformed,
+    #[error("sha256:{0} is an index, where an image belongs")]
+    NoImage(Digest),
 }

@@ -57,6 +57,9 @@ fn only_a_chart_with_a_trusted_signature_is_installed() -> Result<()> {
         "sign --yes --key maker.key --use-signing-config=false --tlog-upload=false {}/charts/storefront:1.0.0",
         registry.open
     );
+    let attest = sign.replacen("sign", "attest --predicate maker.pub", 1);
+    tool("cosign", &attest).ok()?;
+    sync(oci(&registry.private), "cosign", "maker").exits(1, "only attested something")?;
     tool("cosign", &sign).ok()?;
     sync(oci(&registry.private), "cosign", "stranger").exits(1, unsigned)?;
     sync(oci(&registry.private), "cosign", "maker").exits(0, "as revision 1")?;

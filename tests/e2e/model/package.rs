@@ -157,7 +157,12 @@ fn a_base_has_a_shell_or_an_entrypoint_and_the_printed_pod_suits_it() -> Result<
             assert!(printed["inferenceService"].is_string());
         }
     }
-    Ok(())
+    let on_a_model = |from: &str| {
+        package(format!("--from {from} --format modelcar --base {host}/wine:amd64 --to oci:out"))
+    };
+    on_a_model("model").exits(1, "the base is a modelcar that has this file too")?;
+    desk.write("adapter.bin", "oak")?;
+    on_a_model("adapter.bin").ok().map(drop)
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn signatures_pass_through_a_registry_that_lists_referrers_itself() -> Result<()
     }
     let between = package(&format!("{first}:1"), &format!("{}/wine", modern.address))?;
     assert!(!modern.heard().iter().any(|it| it.line.starts_with("PUT /v2/wine/manifests/sha256-")));
-    assert_eq!(package(between["reference"].as_str().unwrap(), &last)?["copiedSignatures"], 2);
+    assert_eq!(package(between["reference"].as_str().unwrap(), &last)?["signatures"]["copied"], 2);
     let found =
         desk.call("oras", &format!("discover --plain-http --format json {last}:1")).json()?;
     assert_eq!(found["manifests"].as_array().unwrap().len(), 2);

@@ -31,6 +31,21 @@ fn hidden_files_are_left_out_and_named_unless_they_are_asked_for() -> Result<()>
 }
 
 #[test]
+fn a_private_key_is_left_out_whatever_its_name() -> Result<()> {
+    let desk = Desk::new()?;
+    let clean = digest(desk.package("--from model --to oci:out"))?;
+    desk.make_key("model/cosign")?;
+    fs::remove_file(desk.path("model/cosign.pub"))?;
+    fs::copy(desk.path("model/cosign.key"), desk.path("model/signer.txt"))?;
+    let said = desk.package("--from model --to oci:out --include *.txt").exits(0, &clean)?.err;
+    for line in ["cosign.key (named like credentials)", "signer.txt (a private key)"] {
+        assert!(said.contains(line), "{said}");
+    }
+    assert_ne!(digest(desk.package("--from model --to oci:out --include signer.txt"))?, clean);
+    desk.package("--from out --to oci:other").exits(1, "it is an OCI layout").map(drop)
+}
+
+#[test]
 fn a_zipped_folder_keeps_its_ignore_file() -> Result<()> {
     let desk = Desk::new()?;
     desk.write(

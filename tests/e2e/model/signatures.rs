@@ -3,7 +3,8 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
-use picchu_tests::{PASSWORD, Registry, wait_for};
+use picchu_tests::{Call, PASSWORD, Registry, wait_for};
+use serde_json::json;
 
 use super::{BARE_CAR, Desk, assert_no_secret, legion_zip};
 
@@ -53,13 +54,25 @@ fn picchu_and_cosign_accept_each_others_signatures_and_no_others() -> Result<()>
     pull(&format!("{host}/live:1"), "theirs").ok().map(drop)
 }
 
+const OLDER_FORM: (&str, &str) = ("COSIGN_NEW_BUNDLE_FORMAT", "false");
+
+fn package(desk: &Desk, from: &str, to: &str) -> Call {
+    desk.package(&format!("--from {from} --to {to} --plain-http -o json"))
+        .env("COSIGN_PASSWORD", PASSWORD)
+}
+
+fn verify(desk: &Desk, key: &str, image: &str) -> Call {
+    desk.call("cosign", &format!("verify --key {key}.pub --insecure-ignore-tlog {image}"))
+}
+
 #[test]
 #[ignore = "needs docker-registry"]
 fn a_copy_keeps_both_forms_of_signature_and_those_that_the_destination_has() -> Result<()> {
     let (desk, registry) = (Desk::new()?, Registry::start()?);
-    let [staging, live] = ["staging", "live"].map(|it| format!("{}/{it}:1", registry.open));
-    let package = |from: &str, to: &str| {
-        desk.package(&format!("--from {from} --to {to} --plain-http -o json"))
+    let [staging, live, bare] =
+        ["staging", "live", "bare"].map(|it| format!("{}/{it}:1", registry.open));
+    let copied = |from: &str, to: &str| {
+        anyhow::Ok(package(&desk, from, to).json()?["signatures"]["copied"].take())
     };
     let signers = [
         ("a", &staging, "true"),
@@ -69,8 +82,10 @@ fn a_copy_keeps_both_forms_of_signature_and_those_that_the_destination_has() -> 
     ];
     for (key, image, is_bundle) in signers {
         desk.make_key(key)?;
-        let signed = package("model", image).arg(format!("--key={key}.key"));
-        signed.env("COSIGN_PASSWORD", PASSWORD).env("COSIGN_NEW_BUNDLE_FORMAT", is_bundle).ok()?;
+        package(&desk, "model", image)
+            .arg(format!("--key={key}.key"))
+            .env(OLDER_FORM.0, is_bundle)
+            .ok()?;
     }
     desk.call(
         "oras",
@@ -80,27 +95,65 @@ fn a_copy_keeps_both_forms_of_signature_and_those_that_the_destination_has() -> 
 
     // As across an air gap. The second round finds everything there.
     for _ in 0..2 {
-        assert_eq!(package(&staging, "oci:carried").json()?["copiedSignatures"], 2);
-        assert_eq!(package("oci:carried", &live).json()?["copiedSignatures"], 2);
+        assert_eq!([copied(&staging, "oci:carried")?, copied("oci:carried", &live)?], [2, 2]);
     }
     for (key, _, is_bundle) in signers {
-        let flags =
-            format!("--key {key}.pub --insecure-ignore-tlog --new-bundle-format={is_bundle}");
-        desk.call("cosign", &format!("verify {flags} {live}")).ok()?;
+        verify(&desk, key, &live).env(OLDER_FORM.0, is_bundle).ok()?;
     }
-    assert_eq!(package(&live, "oci:counted").json()?["copiedSignatures"], 4);
-    for (name, flag) in [("bare", "--no-signatures"), ("resigned", "--key=c.key")] {
-        let copy = format!("{}/{name}:1", registry.open);
-        package(&staging, &copy).arg(flag).env("COSIGN_PASSWORD", PASSWORD).ok()?;
-        let count = usize::from(name == "resigned");
-        assert_eq!(package(&copy, "oci:counted").json()?["copiedSignatures"], count);
-    }
-    // oras keeps the newer form in a layout, in a way of its own.
-    desk.call("oras", &format!("cp -r --from-plain-http --to-oci-layout {staging} by-oras:1"))
-        .ok()?;
-    assert_eq!(package("oci:by-oras:1", "oci:counted").json()?["copiedSignatures"], 1);
+    assert_eq!(copied(&live, "oci:all")?, 4);
     let referrers = |image: &str| desk.call("oras", &format!("discover --plain-http {image}")).ok();
     assert!(referrers(&staging)?.contains("spdx") && !referrers(&live)?.contains("spdx"));
+
+    package(&desk, &staging, &bare).arg("--no-signatures").ok()?;
+    assert_eq!(copied(&bare, "oci:none")?, 0);
+    // oras keeps bundles in a layout, in a way of its own.
+    desk.call("oras", &format!("cp -r --from-plain-http --to-oci-layout {staging} by-oras:1"))
+        .ok()?;
+    assert_eq!(copied("oci:by-oras:1", "oci:bundles")?, 1);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn no_bundle_comes_to_hide_a_signature_of_the_older_form() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    let [staging, live] = ["staging", "live"].map(|it| format!("{}/{it}:1", registry.open));
+    desk.make_key("a")?;
+    desk.make_key("b")?;
+    package(&desk, "model", &staging).arg("--key=a.key").ok()?;
+    let promoted = package(&desk, &staging, &live)
+        .arg("--key=b.key")
+        .env(OLDER_FORM.0, OLDER_FORM.1)
+        .json()?;
+    assert_eq!(promoted["signatures"], json!({ "copied": 0, "leftBehind": 1 }));
+    desk.package(&format!("--from {staging} --to {live} --plain-http"))
+        .exits(0, "1 signature left behind")?;
+    package(&desk, "model", &live).arg("--key=a.key").ok()?;
+    ["a", "b"].into_iter().try_for_each(|key| verify(&desk, key, &live).ok().map(drop))
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn an_attestation_is_no_signature_and_each_platform_gets_one() -> Result<()> {
+    let (desk, registry) = (Desk::new()?, Registry::start()?);
+    let image = &format!("{}/wine:1", registry.open);
+    let model = |words: &str| {
+        desk.model(&format!("{words} {image} --plain-http")).env("COSIGN_PASSWORD", PASSWORD)
+    };
+    desk.make_key("ours")?;
+    desk.write("scan.json", r#"{"passed": false}"#)?;
+    model(&format!("package --from model {BARE_CAR} --platform linux/amd64,linux/arm64 --to"))
+        .ok()?;
+    let attest = "attest --key ours.key --use-signing-config=false --tlog-upload=false --predicate scan.json";
+    desk.call("cosign", &format!("{attest} {image}")).env("COSIGN_PASSWORD", PASSWORD).ok()?;
+    model("inspect --key ours.pub").exits(1, "only attested something")?;
+
+    model("sign --key ours.key").ok()?;
+    model("inspect --key ours.pub").ok()?;
+    let arm =
+        desk.call("crane", &format!("digest --full-ref --platform linux/arm64 {image}")).ok()?;
+    verify(&desk, "ours", &arm).ok()?;
+    assert_eq!(package(&desk, image, "oci:out").json()?["signatures"]["copied"], 4);
     Ok(())
 }
 

@@ -95,7 +95,7 @@ struct SourceImageArgs {
     /// Reach the registry in --from without TLS
     #[arg(long)]
     from_plain_http: bool,
-    /// Copy an image without its signatures. With --key too, they stay behind
+    /// Copy an image without its signatures
     #[arg(long)]
     no_signatures: bool,
 }
@@ -140,7 +140,7 @@ impl PackageCommand {
         }
         let (options, rules) = (self.image_options(None, address)?, self.source_options()?);
         let files = ModelFiles::fetch(&source, &rules, progress, terminal::progress);
-        Box::pin(self.deliver(files, Some(options), to, progress)).await
+        self.deliver(files, Some(options), to, progress).await
     }
 
     async fn package_image(
@@ -158,9 +158,7 @@ impl PackageCommand {
         let is_copy =
             self.format.is_none_or(|it| Some(it) == image.format) && !self.changes_an_image();
         if is_copy && !self.dry_run {
-            // An older signature can hide a new one from cosign, or hold the immutable tag that it needs.
-            let keeps_signatures = !self.image.no_signatures && to.key.is_none();
-            return to.promote(&image, keeps_signatures, progress).await.map(Some);
+            return to.promote(&image, !self.image.no_signatures, progress).await.map(Some);
         }
         let options = (!is_copy)
             .then(|| self.image_options(Some(&image), &to.location.address))
@@ -181,7 +179,7 @@ impl PackageCommand {
     ) -> Result<Option<Packaged>> {
         let files = async { files.await.inspect(|it| self.warn_of_idle_patterns(it)) };
         if let Some(options) = options.as_ref().filter(|_| !self.dry_run) {
-            return to.package(files, options, progress).await.map(Some);
+            return Box::pin(to.package(files, options, progress)).await.map(Some);
         }
         let files = files.await?;
         options.iter().try_for_each(|it| check(it, &files))?;
@@ -192,7 +190,10 @@ impl PackageCommand {
         if !self.exclude.is_empty()
             && files.left_out.iter().all(|it| it.reason != LeftOutReason::Excluded)
         {
-            terminal::warning("--exclude has left nothing out; give it once for each pattern");
+            terminal::warning(&format!(
+                "--exclude {:?} has left nothing out; check the spelling, and give the flag once for each pattern",
+                self.exclude.join(" ")
+            ));
         }
         // Hugging Face's own --include means that.
         if !self.include.is_empty() && self.exclude.is_empty() && HubModel::is_meant_by(&self.from)

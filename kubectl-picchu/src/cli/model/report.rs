@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     cli::terminal::{self, DocumentFormat, PLAIN, Stream},
-    model::{LeftOut, LeftOutReason, ModelFile, ModelFiles, Packaged},
+    model::{LeftOut, LeftOutReason, ModelFile, ModelFiles, Packaged, SignatureCounts},
 };
 
 const MOST_NAMED: usize = 20;
@@ -66,7 +66,7 @@ pub(super) fn list(
 
 pub(super) fn announce(
     Packaged {
-        image, reference, size, written, signed, copied_signatures, left_out, usage, ..
+        image, reference, size, written, signed, signatures, left_out, usage, ..
     }: &Packaged,
 ) {
     if let Some(usage) = usage {
@@ -78,19 +78,24 @@ pub(super) fn announce(
             format!("# {title}:\n{yaml}---").lines().for_each(terminal::progress);
         }
     }
-    let is_unasked =
-        |it: &&LeftOut| matches!(it.reason, LeftOutReason::Hidden | LeftOutReason::Credentials);
+    let is_unasked = |it: &&LeftOut| {
+        matches!(it.reason, LeftOutReason::Hidden | LeftOutReason::Credentials | LeftOutReason::Key)
+    };
     let unasked = Vec::from_iter(left_out.iter().filter(is_unasked));
     unasked.iter().take(MOST_NAMED).for_each(|it| terminal::progress(&format!("left out: {it}")));
     if unasked.len() > MOST_NAMED {
         let more = unasked.len() - MOST_NAMED;
         terminal::progress(&format!("left out: {more} more, which --dry-run lists"));
     }
-    if let Some(count) = copied_signatures {
-        terminal::progress(&format!(
-            "{} found and copied",
-            counted(*count, "signature", "signatures")
-        ));
+    if let Some(SignatureCounts { copied, left_behind }) = *signatures {
+        let count = |it| counted(it, "signature", "signatures");
+        terminal::progress(&format!("{} copied", count(copied)));
+        if left_behind > 0 {
+            terminal::warning(&format!(
+                "{} left behind: cosign would no longer see the destination's own, which have the older form",
+                count(left_behind)
+            ));
+        }
     }
     let done = if *signed { "packaged and signed" } else { "packaged" };
     let (size, written) = (HumanBytes(*size), HumanBytes(*written));

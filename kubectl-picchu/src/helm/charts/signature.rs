@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{Credentials, error::ChartError};
 use crate::{
-    cosign::RegistryFlags,
+    cosign::{RegistryFlags, has_signature},
     process_runner::{self, ProcessRunner},
 };
 
@@ -66,7 +66,7 @@ impl TrustedKeys {
         credentials: &Credentials,
     ) -> Result<(), ChartError> {
         self.any_key("cosign".as_ref(), "COSIGN_", |command, folder| {
-            command.args(["verify", "--key=key", "--insecure-ignore-tlog"]);
+            command.args(["verify", "--key=key", "--insecure-ignore-tlog", "--output=json"]);
             command.args(credentials.insecure.then_some("--allow-insecure-registry"));
             let login = credentials.basic(url).map(|(user, it)| RegistryLogin::Basic(user, it));
             let (server, authorities) = (url.authority(), &credentials.authorities);
@@ -101,10 +101,13 @@ impl TrustedKeys {
                 .map_err(unrun)?;
             command.current_dir(runner.path()).env("HOME", runner.path());
             let output = runner.run(&mut command, b"", TIME_LIMIT).await.map_err(unrun)?;
-            if output.succeeded {
-                return Ok(());
-            }
-            complaint = output.complaint().into();
+            complaint = match self.kind {
+                _ if !output.succeeded => output.complaint().into(),
+                SignatureKind::Cosign if !has_signature(&output.out) => {
+                    "the key has only attested something about it".into()
+                }
+                SignatureKind::Cosign | SignatureKind::Provenance => return Ok(()),
+            };
         }
         Err(ChartError::Unsigned(complaint))
     }

@@ -168,6 +168,10 @@ impl HubClient {
             (_, 403 | 404) if response.url().path().contains("/resolve") => {
                 format!("the hub lists it, but its download was refused ({status}); check any mirror or proxy in between")
             }
+            // A mirror may send no code.
+            ("", 404) if response.url().path().rsplit_once("/revision/").is_some_and(|(_, it)| it != "main") => {
+                format!("there is no such model or revision, or it is private; check both, or give a token {advice}")
+            }
             (_, 403 | 404) if has_token => {
                 format!("there is no such model, or this token may not read it ({status}); check the name")
             }

@@ -1,6 +1,9 @@
 //! The image under a modelcar.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
@@ -10,7 +13,7 @@ use oci_client::manifest::{
 };
 use picchu::{
     Digest, listed,
-    model::{ImageKind, NO_BASE},
+    model::{ImageKind, ModelPath, NO_BASE},
     null::or_default,
 };
 use picchu_engine::Refusal;
@@ -19,7 +22,12 @@ use serde_json::Value;
 
 use super::{Platform, shell::missing_programs};
 use crate::{
-    model::store::{ImageLocation, ImageStore},
+    model::{
+        content::ModelFile,
+        source::refuse,
+        store::{ImageLocation, ImageStore},
+        stored::StoredLayer,
+    },
     registry::Manifest,
 };
 
@@ -77,6 +85,8 @@ pub(in crate::model) struct BaseImage {
     /// Under the media types of OCI.
     pub layers: Vec<OciDescriptor>,
     pub(super) config: ImageConfig,
+    /// Those of a modelcar that picchu has made.
+    model_files: BTreeSet<ModelPath>,
 }
 
 impl BaseImage {
@@ -100,6 +110,13 @@ impl BaseImage {
         self.config.kind()
     }
 
+    /// Two models in one folder would be neither.
+    pub(in crate::model) fn check_room_for(&self, files: &[ModelFile]) -> Result<()> {
+        files.iter().find(|it| self.model_files.contains(&it.path)).map_or(Ok(()), |it| {
+            Err(refuse(it.path.as_str(), "the base is a modelcar that has this file too; use the base of that, such as busybox:1.37"))
+        })
+    }
+
     /// KServe gives its command to an entrypoint as arguments, and some bases have one in place of a shell.
     async fn check_shell(&self, progress: &MultiProgress) -> Result<()> {
         if self.kind() == ImageKind::WithEntrypoint {
@@ -121,6 +138,10 @@ impl BaseImage {
         let config = serde_json::from_slice(&store.config(&manifest).await?);
         let config: ImageConfig = config.ok().context("it is not a container image")?;
         ensure!(
+            config.platform.is_stated(),
+            "it states no platform; set one, as with crane mutate --set-platform"
+        );
+        ensure!(
             platform.accepts(&config.platform),
             "it is for {}, not {platform}; name that platform",
             config.platform
@@ -140,6 +161,8 @@ impl BaseImage {
                 _ => {}
             }
         }
-        Ok(Self { store, digest, layers: manifest.layers, config })
+        let listed = StoredLayer::all_of(&manifest, &store)?.into_iter().filter_map(|it| it.listed);
+        let model_files = listed.flatten().map(|it| it.path).collect();
+        Ok(Self { store, digest, layers: manifest.layers, config, model_files })
     }
 }

@@ -9,6 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{model::store::ImageStore, registry::Manifest};
 
+/// The values of `GOARCH`, which the image specification takes: <https://go.dev/doc/install/source#environment>.
+#[rustfmt::skip]
+const ARCHITECTURES: [&str; 14] = [
+    "386", "amd64", "arm", "arm64", "loong64", "mips", "mips64", "mips64le", "mipsle", "ppc64", "ppc64le",
+    "riscv64", "s390x", "wasm",
+];
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) struct Platform {
     architecture: String,
@@ -43,6 +50,11 @@ impl FromStr for Platform {
                 if variant.len() <= 1
                     && [os, architecture].iter().chain(variant).all(|it| is_word(it)) =>
             {
+                if !ARCHITECTURES.contains(&architecture) {
+                    return Err(
+                        "no runtime knows that architecture; use one such as amd64 or arm64",
+                    );
+                }
                 Ok(Self {
                     os: os.into(),
                     architecture: architecture.into(),
@@ -69,6 +81,10 @@ impl Platform {
             os: it.os.to_string(),
             variant: it.variant.clone(),
         })
+    }
+
+    pub(super) fn is_stated(&self) -> bool {
+        !(self.os.is_empty() || self.architecture.is_empty())
     }
 
     pub(in crate::model) fn accepts(&self, other: &Self) -> bool {
@@ -124,6 +140,7 @@ mod tests {
             ("linux/amd64,linux/arm64", "use OS/ARCHITECTURE"),
             ("linux/amd64 linux/arm64", "use OS/ARCHITECTURE"),
             ("Linux/AMD64", "use OS/ARCHITECTURE"),
+            ("linux/amd46", "no runtime knows"),
             ("arm64", "use OS/ARCHITECTURE"),
         ] {
             let said = text.parse::<Platform>().map_or_else(String::from, |it| it.to_string());

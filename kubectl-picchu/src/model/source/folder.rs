@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use picchu::model::ModelPath;
 use picchu_engine::Refusal;
 use walkdir::{DirEntry, WalkDir};
@@ -18,10 +18,12 @@ use super::{
 use crate::model::{
     content::{Content, ModelFile},
     hub::snapshot_in,
+    store::is_layout,
 };
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 const LONGEST_LFS_POINTER: u64 = 1024;
+const LONGEST_KEY: u64 = 16 << 10;
 
 fn only_folder_in(root: &Path) -> Option<PathBuf> {
     let entries = fs::read_dir(root).ok()?.flatten().filter(|it| it.file_name() != "__MACOSX");
@@ -36,8 +38,25 @@ fn whole_cache(snapshot: &Path) -> Refusal {
     ))
 }
 
+/// In PEM, as cosign, OpenSSL and OpenSSH write one.
+fn is_private_key(entry: &DirEntry) -> bool {
+    let is_key = |text: String| {
+        let first = text.trim_start_matches('\u{feff}').trim_start().lines().next();
+        first.is_some_and(|it| it.starts_with("-----BEGIN ") && it.contains("PRIVATE KEY"))
+    };
+    entry.metadata().is_ok_and(|it| it.is_file() && it.len() <= LONGEST_KEY)
+        && fs::read_to_string(entry.path()).is_ok_and(is_key)
+}
+
 /// What is packaged, and what is not. `root` may be one file.
 pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>, Vec<LeftOut>)> {
+    ensure!(
+        !is_layout(root),
+        Refusal(
+            "it is an OCI layout, and no model's files; name an image in it, as oci:FOLDER:TAG"
+                .into()
+        )
+    );
     let (selection, mut left_out) =
         (FileFilter::new(root, &rules.include, &rules.exclude)?, vec![]);
     // A folder that was zipped whole has its ignore file one level down.
@@ -59,6 +78,9 @@ pub(super) fn list(root: &Path, rules: &SourceOptions) -> Result<(Vec<ModelFile>
             selection
                 .reason(path, is_folder)
                 .filter(|it| *it == LeftOutReason::Ignored && !selection.reaches_into(path))
+        });
+        let reason = reason.or_else(|| {
+            (!selection.spells(path) && is_private_key(entry)).then_some(LeftOutReason::Key)
         });
         let path = format!("{}{}", path.display(), if is_folder { "/" } else { "" });
         left_out.extend(reason.map(|reason| LeftOut { path, reason }));

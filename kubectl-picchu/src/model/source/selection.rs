@@ -13,8 +13,9 @@ pub(super) const IGNORE_FILE: &str = ".modelignore";
 /// What tools leave beside a model. It changes with every download or run.
 const LITTER: [&str; 2] = ["__pycache__", "__MACOSX"];
 /// Names that credentials have, and no model's files.
-const CREDENTIALS: [&str; 11] = [
+const CREDENTIALS: [&str; 12] = [
     "*.env",
+    "*.key",
     "*.pem",
     "credentials",
     "credentials.json",
@@ -42,6 +43,8 @@ pub(crate) enum LeftOutReason {
     /// It may hold credentials.
     Hidden,
     Credentials,
+    /// A private key, whatever its name.
+    Key,
     Litter,
     Ignored,
     Excluded,
@@ -52,6 +55,7 @@ impl fmt::Display for LeftOut {
         let reason = match self.reason {
             LeftOutReason::Hidden => "hidden",
             LeftOutReason::Credentials => "named like credentials",
+            LeftOutReason::Key => "a private key",
             LeftOutReason::Litter => "a tool's leftover",
             LeftOutReason::Ignored => "in .modelignore",
             LeftOutReason::Excluded => "--exclude",
@@ -125,12 +129,10 @@ impl FileFilter {
             let is_needed = !is_part_a_folder && CHECKPOINT_FILES.contains(&&*name(part));
             name(part).starts_with('.') && !is_named && !is_needed
         });
-        // As for a hidden file, `*.json` must not bring back `credentials.json`.
-        let is_spelled = self.wanted.iter().any(|it| Path::new(it).file_name() == path.file_name());
         if is_hidden {
             Some(LeftOutReason::Hidden)
         } else if !is_folder
-            && !is_spelled
+            && !self.spells(path)
             && self.credentials.matched(path, false).is_ignore()
             && !name(path).starts_with('.')
         {
@@ -146,6 +148,11 @@ impl FileFilter {
                 .any(|part| LITTER.contains(&&*name(part)))
                 .then_some(LeftOutReason::Litter)
         }
+    }
+
+    /// Whether a pattern has its very name. `*.json` must not bring back `credentials.json`.
+    pub(super) fn spells(&self, path: &Path) -> bool {
+        self.wanted.iter().any(|it| Path::new(it).file_name() == path.file_name())
     }
 
     /// Whether `--exclude` leaves it out. An included folder is an exception to `*`, but not to a

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 
+use super::is_signature_tag;
 use crate::{
     files::read_within,
     model::{
@@ -43,7 +44,7 @@ struct LayoutIndex {
     others: Map<String, Value>,
 }
 
-pub(super) fn is_layout(folder: &Path) -> bool {
+pub(in crate::model) fn is_layout(folder: &Path) -> bool {
     folder.join(MARKER).is_file()
 }
 
@@ -159,7 +160,8 @@ impl OciLayout {
 
     pub(super) fn manifest(&self, name: &str) -> Result<Manifest> {
         self.find_manifest(name)?.with_context(|| {
-            let tags = listed_briefly(self.tags().unwrap_or_default());
+            let tags = self.tags().unwrap_or_default().into_iter();
+            let tags = listed_briefly(tags.filter(|it| !is_signature_tag(it)));
             let what = if name.contains(':') { "manifest" } else { "tag" };
             format!("the layout has no {what} {name}; it has [{tags}]")
         })

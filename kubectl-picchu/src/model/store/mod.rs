@@ -29,6 +29,8 @@ use crate::registry::Manifest;
 
 pub(crate) use access::RegistryAccess;
 pub(crate) use address::{ImageAddress, parse_reference};
+pub(super) use layout::is_layout;
+pub(super) use referrers::is_signature_tag;
 pub(super) use registry::ModelRepository;
 
 /// An image's address, and how to get there.

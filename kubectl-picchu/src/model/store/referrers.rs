@@ -58,6 +58,11 @@ impl ImageStore {
     }
 }
 
+/// cosign's older form has such tags too.
+pub(in crate::model) fn is_signature_tag(tag: &str) -> bool {
+    tag.starts_with("sha256-")
+}
+
 fn tag(subject: Digest) -> String {
     format!("sha256-{subject}")
 }

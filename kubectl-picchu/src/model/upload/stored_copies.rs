@@ -9,7 +9,7 @@ use picchu::Digest;
 use crate::model::{
     Platform,
     content::{Location, ModelFile},
-    store::ImageStore,
+    store::{ImageStore, is_signature_tag},
     stored::StoredLayer,
 };
 
@@ -21,8 +21,8 @@ impl StoredCopies {
     /// Looks at `tag`, and at the last of the others. What cannot be read is passed over.
     pub(super) async fn find(store: &Arc<ImageStore>, tag: &str) -> Self {
         let tags = store.tags().await.unwrap_or_default();
-        let is_signature = |it: &str| it.starts_with("sha256-");
-        let others = tags.iter().map(String::as_str).filter(|it| *it != tag && !is_signature(it));
+        let others =
+            tags.iter().map(String::as_str).filter(|it| *it != tag && !is_signature_tag(it));
         let mut copies = HashMap::new();
         for tag in others.rev().take(MOST_TAGS).chain([tag]) {
             let files = files_under(store, tag).await.unwrap_or_default();

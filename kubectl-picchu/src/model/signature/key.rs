@@ -1,16 +1,22 @@
 //! Signing an image and checking its signature. cosign does the cryptography.
 
-use std::{fs::File, io::ErrorKind, time::Duration};
+use std::{env, fs::File, io::ErrorKind, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use picchu::Digest;
 use picchu_engine::Refusal;
 use tokio::process::Command;
 
-use super::store::{ImageStore, ModelRepository};
-use crate::{files::read_within, process_runner::ProcessRunner};
+use super::AttachedSignatures;
+use crate::{
+    cosign::has_signature,
+    files::read_within,
+    model::store::{ImageStore, ModelRepository},
+    process_runner::ProcessRunner,
+};
 
 const KEY_VARIABLE: &str = "PICCHU_COSIGN_KEY";
+const FORM_VARIABLE: &str = "COSIGN_NEW_BUNDLE_FORMAT";
 const TIME_LIMIT: Duration = Duration::from_mins(5);
 
 /// A key's file, or a URI that cosign takes, such as `awskms://` or `env://`.
@@ -47,32 +53,47 @@ impl CosignKey {
     }
 
     /// Finds a wrong password before a long push does.
-    pub(super) async fn check_for(&self, store: &ImageStore) -> Result<()> {
+    pub(in crate::model) async fn check_for(&self, store: &ImageStore) -> Result<()> {
         registry_of(store)?;
-        run(&runner()?, &mut self.command("public-key")).await?.map_err(Complaint::of_signing)
+        run(&runner()?, &mut self.command("public-key"))
+            .await?
+            .map(drop)
+            .map_err(Complaint::of_signing)
     }
 
     /// Nothing goes to Sigstore's public log, which would show the image's digest to everyone.
-    pub(super) async fn sign(&self, store: &ImageStore, digest: Digest) -> Result<()> {
+    pub(in crate::model) async fn sign(&self, store: &ImageStore, digest: Digest) -> Result<()> {
         let mut command = self.command("sign");
         // cosign 2 lacks the flag for this, and ignores the variable.
-        command.env("COSIGN_USE_SIGNING_CONFIG", "false").args(["--tlog-upload=false", "--yes"]);
-        run_on(command, store, digest).await?.map_err(Complaint::of_signing)
+        command.env("COSIGN_USE_SIGNING_CONFIG", "false").args([
+            "--tlog-upload=false",
+            "--yes",
+            "--recursive",
+        ]);
+        if env::var_os(FORM_VARIABLE).is_none()
+            && AttachedSignatures::find(store, digest).await?.would_be_hidden()
+        {
+            command.env(FORM_VARIABLE, "false");
+        }
+        run_on(command, store, digest).await?.map(drop).map_err(Complaint::of_signing)
     }
 
-    /// cosign has two forms of signature, and by itself looks only at one of them.
-    pub(super) async fn verify(&self, store: &ImageStore, digest: Digest) -> Result<()> {
-        let mut complaints = vec![];
+    /// A signature of either form will do.
+    pub(in crate::model) async fn verify(&self, store: &ImageStore, digest: Digest) -> Result<()> {
+        let (mut complaints, mut is_attested) = (vec![], false);
         for is_bundle in ["true", "false"] {
             let mut command = self.command("verify");
-            command.env("COSIGN_NEW_BUNDLE_FORMAT", is_bundle).arg("--insecure-ignore-tlog");
+            command.env(FORM_VARIABLE, is_bundle).args(["--insecure-ignore-tlog", "--output=json"]);
             match run_on(command, store, digest).await? {
-                Ok(()) => return Ok(()),
+                Ok(printed) if has_signature(&printed) => return Ok(()),
+                Ok(_) => is_attested = true,
                 Err(Complaint(text)) => complaints.push(text),
             }
         }
         let says = |words: &str| complaints.iter().any(|it| it.contains(words));
-        let why = if says("no matching signatures") || says("no matching attestations") {
+        let why = if is_attested {
+            "this key has only attested something about it, which is no signature; add one with model sign"
+        } else if says("no matching signatures") || says("no matching attestations") {
             "none of its signatures is by this key; check the key, and who has pushed the image"
         } else if says("no signatures found") {
             "it has no signature that cosign finds; add one with model sign, or install cosign 3 if that has signed it"
@@ -116,7 +137,7 @@ async fn run_on(
     mut command: Command,
     store: &ImageStore,
     digest: Digest,
-) -> Result<Result<(), Complaint>> {
+) -> Result<Result<Vec<u8>, Complaint>> {
     let (registry, runner) = (registry_of(store)?, runner()?);
     registry.cosign_flags().add_to(&mut command, runner.path())?;
     let outcome = run(&runner, command.arg("--").arg(registry.image(digest))).await?;
@@ -128,11 +149,12 @@ fn runner() -> Result<ProcessRunner> {
     ProcessRunner::in_foreground().context("cannot make a folder in TMPDIR")
 }
 
-async fn run(runner: &ProcessRunner, command: &mut Command) -> Result<Result<(), Complaint>> {
+/// Gives what it has printed.
+async fn run(runner: &ProcessRunner, command: &mut Command) -> Result<Result<Vec<u8>, Complaint>> {
     let output =
         runner.run(command, b"", TIME_LIMIT).await.map_err(|error| match error.kind() {
             ErrorKind::NotFound => anyhow!("cannot run cosign; install version 2 or newer"),
             _ => anyhow!("cannot run cosign: {error}"),
         })?;
-    Ok(output.succeeded.then_some(()).ok_or_else(|| Complaint(output.complaint().into())))
+    Ok(if output.succeeded { Ok(output.out) } else { Err(Complaint(output.complaint().into())) })
 }
