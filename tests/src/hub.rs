@@ -141,6 +141,8 @@ impl HubState {
                 "main" | "refs%2Fpr%2F1" | COMMIT => {
                     json!({ "id": HUB_MODEL, "sha": COMMIT }).to_string().into_response()
                 }
+                // A mirror may send no code.
+                "unmirrored" => StatusCode::NOT_FOUND.into_response(),
                 // As a mirror that has only `main` may.
                 other if other.len() == COMMIT.len() => {
                     json!({ "sha": COMMIT }).to_string().into_response()

@@ -146,6 +146,7 @@ fn the_token_goes_to_the_hub_and_nowhere_else() -> Result<()> {
         |name: &str| hub.reached_by(desk.package(&format!("--from hf://{name} --to oci:out")));
     from("cellar/beer").exits(1, "hf://cellar/beer: there is no such model, or it is private")?;
     from("cellar/wine@v9").exits(1, "no such branch, tag or commit")?;
+    from("cellar/wine@unmirrored").exits(1, "there is no such model or revision")?;
     from(&format!("{HUB_MODEL}@{}", "b".repeat(40)))
         .exits(2, "the hub answers with another commit")?;
     from(HUB_MODEL).env("HF_HUB_OFFLINE", "1").exits(2, "HF_HUB_OFFLINE is set")?;

@@ -149,6 +149,8 @@ fn a_base_has_a_shell_or_an_entrypoint_and_the_printed_pod_suits_it() -> Result<
     };
 
     car("hardened").exits(1, "it has no entrypoint and lacks sh, which")?;
+    crane(&format!("append --oci-empty-base -f hardened.tar -t {host}/base:nowhere"))?;
+    car("nowhere").exits(2, "it states no platform; set one")?;
     desk.call("crane", &format!("ls {host}/wine")).exits(1, "NAME_UNKNOWN")?;
     for (base, way) in [("amd64", "command: [cp,"), ("sidecar", "subPath: models")] {
         let promoted = || package(format!("--from {host}/wine:{base} --to {host}/live:{base}"));

@@ -132,5 +132,16 @@ fn signatures_pass_through_a_registry_that_lists_referrers_itself() -> Result<()
     let found =
         desk.call("oras", &format!("discover --plain-http --format json {last}:1")).json()?;
     assert_eq!(found["manifests"].as_array().unwrap().len(), 2);
+
+    // Most registries with no such API answer 404.
+    let older = StandIn::start(|request, before| {
+        if request.line.contains("/referrers/") {
+            StatusCode::NOT_IMPLEMENTED.into_response()
+        } else {
+            listing_referrers(request, before)
+        }
+    })?;
+    package(&format!("{first}:1"), &format!("{}/wine", older.address))?;
+    assert!(older.heard().iter().any(|it| it.line.starts_with("PUT /v2/wine/manifests/sha256-")));
     Ok(())
 }
